@@ -1,0 +1,1 @@
+"""Turn arguments into project calls."""

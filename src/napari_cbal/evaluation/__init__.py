@@ -1,0 +1,1 @@
+"""Arrays and case ids to error estimates and simulated experiments."""

@@ -1,0 +1,1 @@
+"""Pixels to one vector per region or nucleus."""

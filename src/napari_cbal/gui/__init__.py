@@ -1,0 +1,1 @@
+"""Show a project in napari."""

@@ -1,0 +1,1 @@
+"""Arrays to classifiers, queries, quotas and cost forecasts. No files."""

@@ -1,0 +1,1 @@
+"""Use cases: Project, Learner and Audit."""

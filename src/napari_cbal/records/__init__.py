@@ -1,0 +1,1 @@
+"""Frozen values, settings and error types."""

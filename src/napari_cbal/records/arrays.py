@@ -1,0 +1,11 @@
+"""Short names for the array types that cross packages."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Pixels = NDArray[np.uint8]

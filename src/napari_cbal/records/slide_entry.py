@@ -1,0 +1,19 @@
+"""What a project knows about a slide without opening it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class SlideEntry:
+    """One slide of a cohort."""
+
+    id: int
+    name: str
+    path: Path
+    patient: str | None
+    held_out: bool
+    um_per_px: float
+    shape_px: tuple[int, int]
+    fingerprint: str
+    """Digest of the file's content, which keys its cache."""

@@ -1,0 +1,1 @@
+"""Draw finished results. Computes no statistics."""

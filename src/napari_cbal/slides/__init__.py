@@ -1,0 +1,1 @@
+"""Files to calibrated, lazy pixels and tissue masks."""

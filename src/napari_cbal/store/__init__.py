@@ -1,0 +1,1 @@
+"""SQLite for what cannot be rebuilt, zarr for what can."""
