@@ -1,0 +1,123 @@
+"""Haralick's 13 statistics of the grey-level co-occurrence matrix."""
+
+import math
+
+import numpy as np
+
+from napari_cbal.features.compiled import kernel
+from napari_cbal.records.arrays import Floats, Ints, Pixels
+
+LEVELS = 16
+HARALICK = (
+    "energy",
+    "contrast",
+    "correlation",
+    "variance",
+    "homogeneity",
+    "sum average",
+    "sum variance",
+    "sum entropy",
+    "entropy",
+    "difference variance",
+    "difference entropy",
+    "information 1",
+    "information 2",
+)
+
+# Looking up count * log2(count) is several times quicker than computing it.
+_COUNT_BITS = np.arange(2**13) * np.log2(np.maximum(np.arange(2**13), 1))
+
+
+def haralick(planes: Pixels, distance_px: int) -> Floats:
+    """`HARALICK` for each 8-bit image of `planes` (n, height, width), cut to 16 levels."""
+    return haralick_statistics(cooccurrence(planes, distance_px))
+
+
+def cooccurrence(planes: Pixels, distance_px: int) -> Ints:
+    """Symmetric counts (n, 16, 16) of pairs of levels, pooled over the four directions."""
+    counts = np.zeros((len(planes), LEVELS * LEVELS), np.int32)
+    _, height, width = planes.shape
+    flat = planes.reshape(len(planes), -1)
+    _count_pairs(flat, width, distance_px, np.empty(height * width, np.uint8), counts)
+    square = counts.reshape(-1, LEVELS, LEVELS)
+    return square + square.transpose(0, 2, 1)
+
+
+def haralick_statistics(counts: Ints) -> Floats:
+    """`HARALICK` for each symmetric matrix of `counts` (n, 16, 16). Entropies are in bits."""
+    out = np.empty((len(counts), len(HARALICK)), np.float32)
+    _statistics(
+        counts.reshape(len(counts), -1), _COUNT_BITS, np.zeros((3, 2 * LEVELS), np.int32), out
+    )
+    return out
+
+
+@kernel
+def _count_pairs(images: Pixels, width: int, distance: int, pairs: Pixels, out: Ints) -> None:
+    size = images.shape[1]
+    for n in range(len(images)):
+        image, counts = images[n], out[n]
+        for down, across in ((0, 1), (1, -1), (1, 0), (1, 1)):
+            # Pair the flattened image with itself, which vectorises, and then count only the
+            # pairs that do not wrap round the edge.
+            other = image[(down * width + across) * distance :]
+            for i in range(len(other)):
+                pairs[i] = (image[i] & 0xF0) | (other[i] >> 4)
+            length = np.uint64(width - abs(across) * distance)
+            for start in range(distance * (across < 0), size - down * distance * width, width):
+                for j in range(length):
+                    counts[pairs[np.uint64(start) + j]] += 1
+
+
+@kernel
+def _entropy(counts: Ints, total: int, table: Floats) -> float:
+    bits = 0.0
+    for i in range(len(counts)):
+        count = np.uint32(counts[i])
+        bits += table[count] if count < len(table) else count * math.log2(count)
+    return max(math.log2(total) - bits / total, 0.0)
+
+
+@kernel
+def _statistics(matrices: Ints, table: Floats, margins: Ints, out: Floats) -> None:
+    levels, sums, differences = margins[0], margins[1], margins[2]
+    for n in range(len(matrices)):
+        counts = matrices[n]
+        for k in range(2 * LEVELS):
+            levels[k] = sums[k] = differences[k] = 0
+        total = squares = 0
+        for i in range(LEVELS):
+            for j in range(LEVELS):
+                count = counts[i * LEVELS + j]
+                levels[j] += count
+                sums[i + j] += count
+                differences[abs(i - j)] += count
+                total += count
+                squares += count * count
+        sum_mean = gap_mean = contrast = homogeneity = sum_variance = 0.0
+        for k in range(2 * LEVELS):
+            sum_mean += k * sums[k]
+            gap_mean += k * differences[k]
+            contrast += k * k * differences[k]
+            homogeneity += differences[k] / (1 + k * k)
+        sum_mean, gap_mean, contrast = sum_mean / total, gap_mean / total, contrast / total
+        for k in range(2 * LEVELS):
+            sum_variance += (k - sum_mean) ** 2 * sums[k] / total
+        variance = (sum_variance + contrast) / 4
+        level_entropy = _entropy(levels, total, table)
+        entropy = _entropy(counts, total, table)
+        information = max(2 * level_entropy - entropy, 0.0)
+        flat = variance < 1e-12
+        out[n, 0] = squares / total / total
+        out[n, 1] = contrast
+        out[n, 2] = 1.0 if flat else 1 - contrast / (2 * variance)
+        out[n, 3] = variance
+        out[n, 4] = homogeneity / total
+        out[n, 5] = sum_mean
+        out[n, 6] = sum_variance
+        out[n, 7] = _entropy(sums, total, table)
+        out[n, 8] = entropy
+        out[n, 9] = max(contrast - gap_mean**2, 0.0)
+        out[n, 10] = _entropy(differences, total, table)
+        out[n, 11] = 0.0 if flat else -information / level_entropy
+        out[n, 12] = 0.0 if flat else math.sqrt(1 - math.exp(-2 * information))
