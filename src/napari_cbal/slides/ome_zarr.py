@@ -1,0 +1,113 @@
+"""Read OME-Zarr 0.4 and 0.5 images from a local folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.storage import LocalStore
+
+from napari_cbal.records.arrays import Pixels
+from napari_cbal.slides.colour import (
+    FLUORESCENCE,
+    Colours,
+    Samples,
+    is_fluorescence,
+    probe,
+    white_level,
+)
+from napari_cbal.slides.pixel_size import pixel_sides, stated_um
+from napari_cbal.slides.source import CorruptTile, Level, ReadTile, Source, damaged, stack_obstacle
+
+_MIN_TILE_PX = 256  # zarr's cost for each call outweighs the decoding of smaller chunks.
+
+
+class ZarrLevel(Level):
+    """The first plane of one array. `axes` has an OME letter for each of its dimensions."""
+
+    def __init__(self, path: Path, array: "zarr.Array[Any]", axes: str) -> None:
+        self.colours = Colours()
+        self._path, self._array, self._axes = path, array, axes
+        y, x = axes.index("Y"), axes.index("X")
+        self.shape = array.shape[y], array.shape[x]
+        height, width = (array.chunks[i] * max(1, _MIN_TILE_PX // array.chunks[i]) for i in (y, x))
+        self.tile = height, width
+
+    @contextmanager
+    def reader(self) -> Iterator[ReadTile]:
+        self._path.stat()  # To zarr, a folder that is gone is an array of unwritten chunks.
+        yield self._read
+
+    def _read(self, row: int, col: int) -> Pixels | None:
+        samples = self.samples(row, col)
+        return None if samples is None else self.colours.to_rgb(samples)
+
+    def samples(self, row: int, col: int) -> Samples | None:
+        """A tile at the depth at which it is stored."""
+        height, width = self.tile
+        spans = {
+            "Y": slice(row * height, (row + 1) * height),
+            "X": slice(col * width, (col + 1) * width),
+            "C": slice(3),
+        }
+        try:
+            block = np.asarray(self._array[tuple(spans.get(axis, 0) for axis in self._axes)])
+        except OSError:
+            raise
+        except Exception as error:  # Each codec has errors of its own.
+            raise CorruptTile from error
+        if not block.any():  # Chunks that were never written read as zeros.
+            return None
+        kept = [axis for axis in self._axes if axis in spans]
+        return np.atleast_3d(block.transpose([kept.index(a) for a in "YXC" if a in kept]))
+
+
+def read_ome_zarr(path: Path) -> Source:
+    """Read the first image of a store."""
+    group = zarr.open_group(LocalStore(path, read_only=True), mode="r")
+    if "multiscales" not in _metadata(group) and "bioformats2raw.layout" in _metadata(group):
+        group = zarr.open_group(group.store, path="0", mode="r")
+    metadata = _metadata(group)
+    if "multiscales" not in metadata:
+        raise damaged(path, "it is a Zarr folder, but holds no OME-Zarr image")
+    image = metadata["multiscales"][0]
+    axes = "".join(_letter(axis) for axis in image["axes"])
+    arrays = [
+        zarr.open_array(group.store, path=f"{group.path}/{dataset['path']}", mode="r")
+        for dataset in image["datasets"]
+    ]
+    levels = [ZarrLevel(path, array, axes) for array in arrays]
+    sizes = dict(zip(axes, arrays[0].shape, strict=True))
+    probed = probe(levels[-1], levels[-1].samples)
+    colours = Colours(white_level(probed))
+    for level in levels:
+        level.colours = colours
+    names = [str(c.get("label")) for c in metadata.get("omero", {}).get("channels", [])]
+    glows = is_fluorescence(sizes.get("C", 1), names, probed, colours.white)
+    obstacle = stack_obstacle(sizes) or (FLUORESCENCE if glows else None)
+    return Source(list(levels), _pixel_um(image, axes), obstacle)
+
+
+def _metadata(group: zarr.Group) -> dict[str, Any]:
+    attributes: dict[str, Any] = group.attrs.asdict()
+    return dict(attributes.get("ome", attributes))
+
+
+def _letter(axis: dict[str, str]) -> str:
+    return {"channel": "C", "time": "T"}.get(axis.get("type", ""), axis["name"][0].upper())
+
+
+def _pixel_um(image: dict[str, Any], axes: str) -> tuple[float, float] | None:
+    steps = [
+        *image["datasets"][0].get("coordinateTransformations", []),
+        *image.get("coordinateTransformations", []),
+    ]
+    scales = [step["scale"] for step in steps if "scale" in step]
+    if not scales:
+        return None
+    scale = np.prod(scales, axis=0)
+    return pixel_sides(
+        *(stated_um(scale[i], image["axes"][i].get("unit")) for i in map(axes.index, "YX"))
+    )

@@ -1,0 +1,135 @@
+"""Decode the tiles or strips of one TIFF level, with no file left open between batches."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
+
+from napari_cbal.records.arrays import Pixels
+from napari_cbal.slides.colour import Colours, Samples
+from napari_cbal.slides.source import CorruptTile, Level, ReadTile
+from napari_cbal.slides.tile_cache import STRIPS, file_version
+
+_RAW_TILE = (128, 4096)
+_JPEG_END = b"\xff\xd9"
+_J2K_START = b"\xff\x4f"
+_J2K_CHROMA_STEP = 46  # Where the second component's horizontal subsampling is stored.
+
+
+class TiffLevel(Level):
+    """A level stored in one page, or in one page for each channel."""
+
+    def __init__(self, path: Path, pages: Sequence[TiffPage | TiffFrame]) -> None:
+        page = pages[0].keyframe
+        self.colours = Colours()
+        self.shape = page.imagelength, page.imagewidth
+        self._path = path
+        self._key = file_version(path), page.offset
+        self._page = page
+        self._decode = partial(page.decode, jpegtables=page.jpegtables)
+        self._dtype = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
+        self._palette = page.colormap if page.photometric == PHOTOMETRIC.PALETTE else None
+        separate = page.samplesperpixel if page.planarconfig == PLANARCONFIG.SEPARATE else 1
+        self._samples = page.samplesperpixel // separate
+        # Both are (plane, segment).
+        self._offsets = np.array([p.dataoffsets for p in pages]).reshape(len(pages) * separate, -1)
+        self._counts = np.array([p.databytecounts for p in pages]).reshape(self._offsets.shape)
+        # Uncompressed strips can be read in part, which matters when the image is a single strip.
+        self._is_raw = not page.is_tiled and page.is_final
+        if page.is_tiled:
+            self.tile = page.tilelength, page.tilewidth
+        else:
+            self.tile = _RAW_TILE if self._is_raw else (page.rowsperstrip, page.imagewidth)
+        self._across = -(-self.shape[1] // self.tile[1])
+        down = -(-self.shape[0] // self.tile[0])
+        if not self._is_raw and self._offsets.shape[1] < down * self._across:
+            raise ValueError("its table of tiles is incomplete")
+
+    @contextmanager
+    def reader(self) -> Iterator[ReadTile]:
+        with self._path.open("rb", buffering=0) as file:
+            yield partial(self._read, file)
+
+    def _read(self, file: BinaryIO, row: int, col: int) -> Pixels | None:
+        if self._is_missing(row, col):
+            return None
+
+        def decode() -> Pixels:
+            return self.colours.to_rgb(self._read_samples(file, row, col))
+
+        if self._page.is_tiled or self._is_raw:
+            return decode()
+        return STRIPS.get((self._key, row), decode)
+
+    def samples(self, file: BinaryIO, row: int, col: int) -> Samples | None:
+        """A tile at the depth at which it is stored."""
+        return None if self._is_missing(row, col) else self._read_samples(file, row, col)
+
+    def _is_missing(self, row: int, col: int) -> bool:
+        index = row * self._across + col
+        return not (self._is_raw or (self._counts[0, index] and self._offsets[0, index]))
+
+    def _read_samples(self, file: BinaryIO, row: int, col: int) -> Samples:
+        read = self._raw_plane if self._is_raw else self._decoded_plane
+        planes = [read(file, plane, row, col) for plane in range(len(self._offsets))]
+        samples = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=-1)
+        photometric = self._page.photometric
+        if self._palette is not None:
+            return np.asarray(self._palette.T[samples[..., 0]])
+        if photometric == PHOTOMETRIC.MINISWHITE:
+            return np.asarray(2**self._page.bitspersample - 1 - samples, samples.dtype)
+        if photometric == PHOTOMETRIC.SEPARATED:
+            return _converted(samples, "CMYK")
+        if photometric == PHOTOMETRIC.YCBCR and not self._page.is_subsampled:
+            decoder_converts = len(planes) == 1 and "JP" in COMPRESSION(self._page.compression).name
+            return samples if decoder_converts else _converted(samples, "YCbCr")
+        return samples
+
+    def _decoded_plane(self, file: BinaryIO, plane: int, row: int, col: int) -> Samples:
+        index = row * self._across + col
+        file.seek(self._offsets[plane, index])
+        data = file.read(self._counts[plane, index])
+        compression = self._page.compression
+        # libjpeg paints the rest of a tile that is cut short grey, and does not complain.
+        if compression == COMPRESSION.JPEG and data.rfind(_JPEG_END) < 0:
+            raise CorruptTile
+        try:
+            segment = self._decode(data, index)[0]
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise CorruptTile from error
+        height = min(self.tile[0], self.shape[0] - row * self.tile[0])
+        width = min(self.tile[1], self.shape[1] - col * self.tile[1])
+        if segment is None or segment.shape[1] < height or segment.shape[2] < width:
+            raise CorruptTile
+        samples: Samples = segment[0]
+        # OpenJPEG recognises YCbCr in a bare codestream only when the chroma is subsampled.
+        if (
+            compression == COMPRESSION.APERIO_JP2000_YCBC
+            and data.startswith(_J2K_START)
+            and data[_J2K_CHROMA_STEP] == 1
+        ):
+            return _converted(samples, "YCbCr")
+        return samples
+
+    def _raw_plane(self, file: BinaryIO, plane: int, row: int, col: int) -> Samples:
+        top, left = row * self.tile[0], col * self.tile[1]
+        height = min(self.tile[0], self.shape[0] - top)
+        width = min(self.tile[1], self.shape[1] - left)
+        pixel_bytes = self._samples * self._dtype.itemsize
+        data = bytearray()
+        for y in range(top, top + height):
+            file.seek(int(self._offsets[plane, 0]) + (y * self.shape[1] + left) * pixel_bytes)
+            data += file.read(width * pixel_bytes)
+        if len(data) < height * width * pixel_bytes:
+            raise CorruptTile
+        return np.frombuffer(data, self._dtype).reshape(height, width, -1)
+
+
+def _converted(samples: Samples, mode: str) -> Pixels:
+    image = Image.frombytes(mode, (samples.shape[1], samples.shape[0]), samples.tobytes())
+    return np.array(image.convert("RGB"))

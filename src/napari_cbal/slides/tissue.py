@@ -1,0 +1,92 @@
+"""Tell the regions that hold tissue from those that hold only glass.
+
+A global threshold loses fat, which is as bright as glass but for its thin membranes. So a region is
+tissue if it has structure that is darker than the glass, or a colour that the glass has not.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from napari_cbal.records.arrays import Bools, Ints, Pixels
+from napari_cbal.records.grid import Grid
+from napari_cbal.slides.regions import levels_resolving, read_from_level
+from napari_cbal.slides.slide import Slide
+from napari_cbal.slides.source import GLASS
+
+TISSUE_VERSION = 1
+
+_MIN_SAMPLES = 12  # along a region's side
+_MAX_SAMPLE_UM = 17  # Coarser samples dilute the membranes of fat into the noise.
+_BLOCK_SAMPLES = 1536
+_DARK_SHARE = 0.08  # Dust covers less of a region than this.
+
+# The rest are grey levels.
+_BLACK = 12
+_MIN_CONTRAST = 5
+_MIN_STAIN = 12
+_MIN_DARKNESS = 50
+_DIMMEST_GLASS = 140
+_MAX_TINT = 30
+
+
+def tissue_mask(slide: Slide, grid: Grid) -> Bools:
+    """Which cells of `grid.shape(...)` hold tissue.
+
+    Cells that cannot be read count as tissue, so that extraction meets and reports them.
+    """
+    um_per_px = slide.require_analysable()
+    shape = grid.shape(slide.shape_px, um_per_px)
+    samples = int(np.clip(round(grid.region_um / _MAX_SAMPLE_UM), _MIN_SAMPLES, 256))
+    step_px = grid.side_px(um_per_px) / samples
+    summary = np.zeros((*shape, 5), np.uint8)
+    unread = np.ones(shape, bool)
+    block = _BLOCK_SAMPLES // samples
+    for level in levels_resolving(slide, step_px):  # Finer levels stand in for corrupt tiles.
+        for top, left in product(range(0, shape[0], block), range(0, shape[1], block)):
+            rows, cols = np.nonzero(unread[top : top + block, left : left + block])
+            if len(rows):
+                cells = rows + top, cols + left
+                pixels, readable = read_from_level(slide, level, step_px, samples, *cells)
+                summary[cells] = _summarise(pixels)
+                unread[cells] = ~readable
+    return unread | _is_tissue(summary.astype(np.int16))
+
+
+def _summarise(cells: Pixels) -> Pixels:
+    """For each cell: its mean red, green and blue, then how dark and how light it gets."""
+    planes = np.ascontiguousarray(np.moveaxis(cells, -1, 0))
+    black = planes.max(axis=0) <= _BLACK
+    # The outer ring is left out: the neighbours bleed into it on a coarse, compressed level.
+    inner = planes[:, :, 1:-1, 1:-1].copy()
+    if black.any():  # Padding, and the samples beside it that are part padding, become glass.
+        tall = black[:, :-2] | black[:, 1:-1] | black[:, 2:]
+        inner[:, tall[..., :-2] | tall[..., 1:-1] | tall[..., 2:]] = GLASS
+    inner = inner.reshape(3, len(cells), -1)
+    count = inner.shape[-1]
+    # Every stain absorbs in some channel.
+    ordered = np.sort(inner.min(axis=0).astype(np.int16), axis=-1)
+    rank = round(_DARK_SHARE * count)
+    colour = (inner.sum(axis=-1, dtype=np.uint32) + count // 2) // count
+    return np.column_stack([*colour, ordered[:, rank], ordered[:, -1 - rank]]).astype(np.uint8)
+
+
+def _is_tissue(summary: Ints) -> Bools:
+    colour, dark, light = summary[..., :3], summary[..., 3], summary[..., 4]
+    glass = _glass_colour(colour[light - dark < _MIN_CONTRAST])
+    # White padding beside grey glass is an edge, but not one that is darker than the glass.
+    structured = np.minimum(light, glass.min()) - dark >= _MIN_CONTRAST
+    darkness = glass.min() - dark
+    stained = (np.ptp(colour - glass, axis=-1) >= _MIN_STAIN) & (darkness >= _MIN_CONTRAST)
+    return np.asarray(structured | stained | (darkness >= _MIN_DARKNESS))
+
+
+def _glass_colour(flat: Ints) -> Ints:
+    """The usual colour of the featureless cells that could be glass; white if there are none."""
+    is_white = flat.min(axis=-1) >= GLASS - 1
+    # White is either padding or the glass itself. Beside it, an even colour is more likely stain.
+    max_tint = _MIN_STAIN if is_white.any() else _MAX_TINT
+    glassy = ~is_white & (flat.min(axis=-1) >= _DIMMEST_GLASS) & (np.ptp(flat, axis=-1) <= max_tint)
+    if not glassy.any() or glassy.sum() < 0.02 * is_white.sum():
+        return np.full(3, GLASS, np.int16)
+    return np.asarray(np.median(flat[glassy], axis=0), np.int16)
