@@ -17,3 +17,5 @@ class SlideEntry:
     shape_px: tuple[int, int]
     fingerprint: str
     """Digest of the file's content, which keys its cache."""
+    trained_on: bool = False
+    """Whether it was ever queried or its labels fitted. If so it can never be held out."""

@@ -1,0 +1,143 @@
+"""The one loop. A key press, a console call and a simulated trial all run this code.
+
+It keeps no state: what to ask follows from the history, the settings and the seed, so that undo,
+reopening and simulation need nothing of their own.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from napari_cbal.learning.band import band_order, in_band
+from napari_cbal.learning.committee import Committee
+from napari_cbal.learning.models import EstimatorModel, Model
+from napari_cbal.learning.pool import Batch, Pool
+from napari_cbal.learning.rounds import Round, keeps, open_round
+from napari_cbal.learning.steered import fit_steered, steered_order, wanted_class
+from napari_cbal.records.arrays import Ints
+from napari_cbal.records.history import History, Marks, Source, new_marks
+from napari_cbal.records.region_ids import NO_REGIONS, locate
+from napari_cbal.records.strategy import LoopSettings, Strategy
+
+ANSWERS_PER_DRAW = 100  # A pool that is too large for memory is sampled anew this often.
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What to ask next, worked out ahead so that an answer need not wait for a fit."""
+
+    basis: tuple[int, int, bytes]
+    """What it was made from. While that is unchanged, so is the plan."""
+    model: Model | None
+    queues: tuple[Ints, ...]
+    """Regions in order of asking, for each class that may be the one most wanted."""
+    band: Ints = field(default_factory=NO_REGIONS.copy)
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """Active learning on one pool with fixed settings."""
+
+    pool: Pool
+    settings: LoopSettings
+    classes: tuple[str, ...]
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.settings.strategy
+
+    @cached_property
+    def quota(self) -> Ints:
+        return np.array(self.strategy.quota_for(self.classes))
+
+    def round(self, history: History) -> Round:
+        return open_round(history, self.strategy, self.quota)
+
+    def answer(self, history: History, region: int, label: int, seconds: float = 0) -> Marks:
+        """The mark that records the answer to a query, or its being skipped."""
+        round_ = self.round(history)
+        kept = label >= 0 and keeps(round_, self.strategy, label)
+        return new_marks(region, label, Source.QUERY, round_.number, kept, seconds)
+
+    def limit_reached(self, history: History) -> str | None:
+        """In words, the limit that has ended the loop."""
+        budget, rounds = self.settings.budget, self.settings.rounds
+        if budget is not None and len(history.answers) >= budget:
+            return f"The budget of {budget} annotations is spent."
+        if rounds is not None and self.round(history).number >= rounds:
+            return f"All {rounds} rounds are complete."
+        return None
+
+    def training_set(self, history: History) -> Marks:
+        """The labels that the strategy learns from."""
+        labelled = history.labelled
+        if not self.strategy.discards_surplus:
+            return labelled
+        reused = np.isin(labelled["region"], self.round(history).reused)
+        return labelled[labelled["kept"] | reused]
+
+    def fit(self, history: History) -> Model | None:
+        """The model of every answer so far; None until two classes have labels."""
+        return self._fit(self.training_set(history), history)
+
+    def is_stale(self, plan: Plan, history: History) -> bool:
+        return plan.basis != self._basis(history)
+
+    def plan(self, history: History) -> Plan:
+        """Fit, score the candidates and order them. This is the slow step."""
+        basis = self._basis(history)
+        candidates = self.pool.candidates(self._draw(history))
+        if not history.is_free(candidates.ids).any():
+            candidates = self.pool.candidates(self._draw(history), avoid=history.marked)
+        random = np.random.default_rng([self.settings.seed, *basis[:2]])
+        model = self._fit(self._planning_set(history), history)
+        n_classes = len(self.classes)
+        if model is None or self.strategy.name in ("cbrl", "ubrl") or not len(candidates):
+            return Plan(basis, model, (random.permutation(candidates.ids),) * n_classes)
+        scores = model.predict(candidates)
+        if self.strategy.asks_in_band:
+            queue = candidates.ids[band_order(scores, self.strategy.margin, random)]
+            band = candidates.ids[in_band(scores, self.strategy.margin)]
+            return Plan(basis, model, (queue,) * n_classes, band)
+        orders = (steered_order(scores, wanted, random) for wanted in range(n_classes))
+        return Plan(basis, model, tuple(candidates.ids[order] for order in orders))
+
+    def queries(self, plan: Plan, history: History, count: int = 1) -> Ints:
+        """The next regions to ask about. Quick, and valid for a plan that has gone stale."""
+        if self.limit_reached(history):
+            return NO_REGIONS
+        queue = plan.queues[wanted_class(history.counts(len(self.classes)), self.quota)]
+        head = queue[: count + len(history.marked)]
+        return head[history.is_free(head)][:count]
+
+    def widened_for(self, plan: Plan, region: int) -> bool:
+        """Whether the eligible band had run out when this query was drawn."""
+        uses_band = self.strategy.asks_in_band and plan.model is not None
+        return uses_band and not locate(np.array([region]), plan.band)[1][0]
+
+    def _draw(self, history: History) -> int:
+        return len(history.answers) // ANSWERS_PER_DRAW
+
+    def _planning_set(self, history: History) -> Marks:
+        """The published methods refit between rounds; steered does so after every answer."""
+        marks = self.training_set(history)
+        if self.strategy.name == "steered":
+            return marks
+        in_round = marks["round"] == self.round(history).number
+        return marks[~(in_round & (marks["source"] == Source.QUERY))]
+
+    def _basis(self, history: History) -> tuple[int, int, bytes]:
+        marks = self._planning_set(history)
+        return self._draw(history), len(marks), marks["region"].tobytes() + marks["label"].tobytes()
+
+    def _fit(self, marks: Marks, history: History) -> Model | None:
+        training: Batch = self.pool.describe(marks["region"])
+        labels = history.labels_of(training.ids)
+        if len(np.unique(labels)) < 2:
+            return None
+        if self.strategy.name == "steered":
+            candidates = self.pool.candidates(self._draw(history))
+            return fit_steered(training, labels, candidates, len(self.classes))
+        committee = Committee(self.strategy.committee_size, self.settings.seed % 2**32)
+        return EstimatorModel(committee.fit(training.own, labels), len(self.classes))

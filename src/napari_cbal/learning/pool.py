@@ -1,0 +1,64 @@
+"""The regions that the loop works on, wherever they are kept."""
+
+from dataclasses import dataclass, fields
+from typing import Protocol, Self
+
+import numpy as np
+
+from napari_cbal.records.arrays import Bools, Floats, Ints
+from napari_cbal.records.region_ids import NO_REGIONS, locate
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Described regions, sorted by id."""
+
+    ids: Ints
+    own: Floats
+    """Each region's features, (n, d)."""
+    around: Floats
+    """The same features averaged over its neighbourhood, (n, d)."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, which: Bools | Ints | slice) -> Self:
+        return type(self)(*(getattr(self, part.name)[which] for part in fields(self)))
+
+    def select(self, ids: Ints) -> Self:
+        """Those of the sorted `ids` that are here."""
+        places, found = locate(ids, self.ids)
+        return self[places[found]]
+
+    @classmethod
+    def join(cls, batches: list[Self]) -> Self:
+        """Several batches with no region in common, as one."""
+        parts = [[getattr(batch, part.name) for batch in batches] for part in fields(cls)]
+        joined = cls(*map(np.concatenate, parts))
+        return joined if (np.diff(joined.ids) > 0).all() else joined[np.argsort(joined.ids)]
+
+
+class Pool(Protocol):
+    """What the loop may ask about, and the features of whatever has been labelled."""
+
+    def candidates(self, draw: int, avoid: Ints = NO_REGIONS) -> Batch:
+        """The whole pool if it fits in memory, else random sample number `draw` of it.
+
+        A sample spends no room on regions in `avoid`.
+        """
+
+    def describe(self, ids: Ints) -> Batch:
+        """Those of the sorted `ids` that have features."""
+
+
+@dataclass(frozen=True)
+class ArrayPool:
+    """A pool that is held in memory."""
+
+    batch: Batch
+
+    def candidates(self, draw: int, avoid: Ints = NO_REGIONS) -> Batch:
+        return self.batch
+
+    def describe(self, ids: Ints) -> Batch:
+        return self.batch.select(ids)

@@ -1,0 +1,129 @@
+"""Adding slides to a project, and removing them."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from napari_cbal.exchange.cohort_table import CohortRow, read_cohort
+from napari_cbal.exchange.tables import TABLE_SUFFIXES
+from napari_cbal.project.holdout import require_no_leak
+from napari_cbal.project.workspace import Workspace
+from napari_cbal.records.errors import ProjectError, SlideError
+from napari_cbal.records.progress import Progress
+from napari_cbal.records.region_ids import MAX_GRID_SIDE
+from napari_cbal.records.slide_entry import SlideEntry
+from napari_cbal.slides.opening import find_slides, fingerprint, is_slide, open_slide, slide_name
+from napari_cbal.store import journal, slide_table
+
+PathLike = str | os.PathLike[str]
+MAX_CELLS = 25_000_000  # 600 x 600 mm on the default grid.
+
+
+def add_slides(
+    workspace: Workspace,
+    source: PathLike | Iterable[PathLike],
+    patient: str | None,
+    um_per_px: float | None,
+    progress: Progress,
+) -> list[str]:
+    """Add all of the slides or, if one cannot be analysed, none. Returns the new names."""
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    rows = [row for each in sources for row in _rows_of(Path(each).expanduser().absolute())]
+    found = []
+    for done, row in enumerate(rows):
+        progress(done, len(rows))
+        found.append(_inspect(workspace, row, patient, um_per_px))
+    progress(len(rows), len(rows))
+
+    with workspace.writing():
+        held_out = {entry.patient for entry in workspace.slides.values() if entry.held_out}
+        added = [
+            replace(entry, id=id_, held_out=entry.patient in held_out)
+            for id_, entry in enumerate(
+                _new_ones(workspace, found), slide_table.next_slide_id(workspace.database)
+            )
+        ]
+        require_no_leak([*workspace.slides.values(), *added])
+        workspace.save_slides(added)
+        workspace.find_extracted()
+    workspace.events.slides.emit()
+    return [entry.name for entry in added]
+
+
+def remove_slides(workspace: Workspace, names: Iterable[str]) -> None:
+    with workspace.writing():
+        ids = {workspace.slide(name).id for name in names}
+        if in_use := ids & journal.slides_with_marks(workspace.database):
+            raise ProjectError(
+                f"Slide {workspace.slides_by_id[min(in_use)].name!r} has been labelled, and "
+                "labels are never discarded. Exclude its regions instead."
+            )
+        slide_table.delete_slides(workspace.database, ids)
+        workspace.set_slides(entry for entry in workspace.slides.values() if entry.id not in ids)
+        workspace.find_extracted()
+    workspace.events.slides.emit()
+
+
+def _rows_of(path: Path) -> list[CohortRow]:
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        rows = read_cohort(path)
+    elif path.is_dir() and not is_slide(path):
+        rows = [CohortRow(each) for each in find_slides(path)]
+    else:
+        rows = [CohortRow(path)]
+    if not rows:
+        raise SlideError(f"{path} holds no slides. Give a slide, a folder of them or a table.")
+    return rows
+
+
+def _inspect(
+    workspace: Workspace, row: CohortRow, patient: str | None, um_per_px: float | None
+) -> SlideEntry:
+    slide = open_slide(row.path, um_per_px if row.um_per_px is None else row.um_per_px)
+    slide.require_analysable()
+    assert slide.um_per_px is not None
+    rows, cols = workspace.grid.shape(slide.shape_px, slide.um_per_px)
+    if rows * cols > MAX_CELLS or max(rows, cols) > MAX_GRID_SIDE:
+        raise SlideError(
+            f"At {slide.um_per_px:g} µm a pixel, {row.path} has {rows * cols:,} regions, and the "
+            f"limit is {MAX_CELLS:,}. Check the pixel size, or use larger regions."
+        )
+    return SlideEntry(
+        id=0,
+        name=row.name or slide_name(row.path),
+        path=Path(os.path.normpath(row.path)),
+        patient=row.patient or ("" if patient is None else str(patient).strip()) or None,
+        held_out=False,
+        um_per_px=slide.um_per_px,
+        shape_px=slide.shape_px,
+        fingerprint=fingerprint(row.path),
+    )
+
+
+def _new_ones(workspace: Workspace, found: list[SlideEntry]) -> list[SlideEntry]:
+    """Adding a slide again changes nothing, but one image must not stand under two names."""
+    by_name = dict(workspace.slides)
+    by_content = {entry.fingerprint: entry for entry in by_name.values()}
+    new = []
+    for entry in found:
+        if twin := by_content.get(entry.fingerprint):
+            if twin.name != entry.name:
+                raise SlideError(
+                    f"{entry.path} is the same image as slide {twin.name!r} ({twin.path}). "
+                    "Leave one of them out."
+                )
+            if entry.patient not in (None, twin.patient):
+                raise SlideError(
+                    f"{entry.path} has been added with patient {twin.patient!r}, not "
+                    f"{entry.patient!r}. Change that with set_patients, or in the slide table."
+                )
+        elif namesake := by_name.get(entry.name):
+            raise SlideError(
+                f"{entry.path} and {namesake.path} would both be called {entry.name!r}. Rename "
+                "one, or give each a name in the 'slide' column of a cohort table."
+            )
+        else:
+            by_name[entry.name] = by_content[entry.fingerprint] = entry
+            new.append(entry)
+    return new

@@ -1,0 +1,174 @@
+"""Extracting a cohort's features through dask: on all cores, in bounded memory, resumably."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from napari_cbal.features.registry import extractor_for
+from napari_cbal.project.slide_features import AREA_PX, SlideFeatures, open_entry
+from napari_cbal.project.tasks import run_graph
+from napari_cbal.project.workspace import Workspace
+from napari_cbal.records.arrays import Bools, Ints
+from napari_cbal.records.errors import NotReadyError, SlideError
+from napari_cbal.records.progress import Progress
+from napari_cbal.records.slide_entry import SlideEntry
+from napari_cbal.slides.opening import fingerprint, open_slide
+from napari_cbal.slides.slide import Slide
+from napari_cbal.store.cache import BLOCK, TISSUE, UNREADABLE, Area
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What a run of extraction did."""
+
+    slides: int
+    """Slides that it completed; those that were already complete are not counted."""
+    regions: int
+    unreadable: dict[str, int]
+    """Regions left out because the file is corrupt there, for each slide that has any."""
+
+
+def extract(workspace: Workspace, features: str | None, progress: Progress) -> Extraction:
+    """Bring every slide's cache up to date. A slide that fails does not stop the others."""
+    if not workspace.slides:
+        raise NotReadyError("The project has no slides yet. Add some first.")
+    failures = _refresh(workspace, features)
+    jobs = {
+        name: workspace.features(entry)
+        for name, entry in workspace.slides.items()
+        if name not in workspace.extracted and name not in failures
+    }
+    graph: dict[Any, Any] = {}
+    areas = {}
+    for number, (name, job) in enumerate(jobs.items()):
+        graph["survey", number] = (partial(_survey, job),)
+        for area in _areas(job):
+            # dask breaks ties by key, so slides finish one after the other.
+            key = "area", f"{len(areas):09d}"
+            graph[key] = (partial(_extract_area, job, area), ("survey", number))
+            areas[key] = name
+
+    remaining, described, unreadable = Counter(areas.values()), Counter[str](), Counter[str]()
+
+    def finish(key: Any, result: "_AreaDone | SlideError") -> None:
+        name = areas[key]
+        remaining[name] -= 1
+        if isinstance(result, SlideError):
+            failures[name] = result
+        else:
+            described[name] += result.described
+            if len(result.unreadable[0]):
+                unreadable[name] += len(result.unreadable[0])
+                states = jobs[name].states()
+                states[result.unreadable] = UNREADABLE
+                jobs[name].cache.write_tissue(states)
+        if not remaining[name] and name not in failures:
+            _complete(workspace, jobs[name])
+        progress(len(areas) - remaining.total(), len(areas))
+
+    progress(0, max(len(areas), 1))
+    run_graph(graph, list(areas), finish)
+    for name, count in unreadable.items():
+        logger.warning("%s: %d regions are corrupt in the file and were left out.", name, count)
+    if failures:
+        first, *others = failures.values()
+        more = f" {len(others)} more slides failed too." if others else ""
+        raise SlideError(f"{first}{more} Any other slides are ready.")
+    return Extraction(len(jobs), described.total(), dict(unreadable))
+
+
+def _refresh(workspace: Workspace, features: str | None) -> dict[str, SlideError]:
+    """Take up the feature set, and slide files that have been replaced."""
+    with workspace.writing():
+        if features is not None:
+            extractor = extractor_for(features)
+            workspace.database.save_settings(features=features)
+            workspace.extractor = extractor
+    changed, failures = [], {}
+    for entry in workspace.slides.values():
+        try:
+            # A complete cache serves without its slide, which may be on a disk that is away.
+            if entry.path.exists() and (digest := fingerprint(entry.path)) != entry.fingerprint:
+                _require_same_extent(entry)
+                changed.append((entry.id, digest))
+        except SlideError as error:
+            failures[entry.name] = error
+    with workspace.writing():
+        known = workspace.slides_by_id
+        workspace.save_slides(replace(known[id_], fingerprint=digest) for id_, digest in changed)
+        workspace.find_extracted()
+    workspace.events.features.emit()
+    return failures
+
+
+def _require_same_extent(entry: SlideEntry) -> None:
+    if open_slide(entry.path).shape_px != entry.shape_px:
+        raise SlideError(
+            f"{entry.path} is no longer the image that was added as {entry.name!r}: its size "
+            "differs, so labels would fall on other tissue. Put the original back."
+        )
+
+
+def _complete(workspace: Workspace, job: SlideFeatures) -> None:
+    job.cache.mark_complete()
+    with workspace.lock:
+        entry = workspace.slides_by_id.get(job.entry.id)
+        if entry and workspace.features(entry).cache == job.cache:  # Nothing changed meanwhile.
+            workspace.extracted |= {entry.name}
+    workspace.events.features.emit()
+
+
+def _areas(job: SlideFeatures) -> Iterator[Area]:
+    side = BLOCK * max(1, round(AREA_PX / (BLOCK * job.grid.region_px)))
+    rows, cols, _ = job.cache.shape
+    for top, left in product(range(0, rows, side), range(0, cols, side)):
+        yield slice(top, min(top + side, rows)), slice(left, min(left + side, cols))
+
+
+@dataclass(frozen=True)
+class _Survey:
+    slide: Slide
+    wanted: Bools
+    """Tissue cells whose block is not stored yet."""
+
+
+@dataclass(frozen=True)
+class _AreaDone:
+    described: int
+    unreadable: tuple[Ints, Ints]
+
+
+def _survey(job: SlideFeatures) -> _Survey | SlideError:
+    try:
+        slide, wanted = open_entry(job.entry), job.states() == TISSUE
+    except SlideError as error:
+        return error
+    for row, col in job.cache.prepare():
+        wanted[row * BLOCK : (row + 1) * BLOCK, col * BLOCK : (col + 1) * BLOCK] = False
+    return _Survey(slide, wanted)
+
+
+def _extract_area(
+    job: SlideFeatures, area: Area, survey: _Survey | SlideError
+) -> _AreaDone | SlideError:
+    if isinstance(survey, SlideError):
+        return survey
+    cells = np.nonzero(survey.wanted[area])
+    rows, cols = cells[0] + area[0].start, cells[1] + area[1].start
+    if not len(rows):
+        return _AreaDone(0, (rows, cols))
+    try:
+        vectors = job.extractor.describe(survey.slide, job.grid, rows, cols)
+    except SlideError as error:
+        return error
+    job.cache.add(rows, cols, vectors, to_new_blocks=True)
+    corrupt = np.isnan(vectors[:, 0])
+    return _AreaDone(int((~corrupt).sum()), (rows[corrupt], cols[corrupt]))

@@ -1,0 +1,80 @@
+"""Storing what the user says about regions, and taking it back."""
+
+import numpy as np
+import pandas as pd
+
+from napari_cbal.project.training import note_trained_on
+from napari_cbal.project.workspace import Workspace
+from napari_cbal.records.arrays import Ints
+from napari_cbal.records.history import CLEARED, EXCLUDED, SKIPPED, Marks, Source
+from napari_cbal.records.region_ids import cell_of, on_slide, slide_of
+from napari_cbal.records.strategy import LoopSettings
+from napari_cbal.store import journal
+
+
+def record(workspace: Workspace, marks: Marks, detail: str = "") -> None:
+    """Store marks as one step, which is on disk when this returns. Call it while `writing`."""
+    if not len(marks):
+        return
+    entries = (workspace.slides_by_id[id_] for id_ in set(slide_of(marks["region"]).tolist()))
+    side_px = {entry.id: workspace.grid.side_px(entry.um_per_px) for entry in entries}
+    if marks["source"][0] == Source.QUERY:
+        note_trained_on(workspace, marks["region"])
+    marks = marks.copy()
+    marks["step"] = journal.append_step(
+        workspace.database, marks, side_px, workspace.author, detail
+    )
+    workspace.history = workspace.history.plus(marks)
+
+
+def undo(workspace: Workspace, track: Source = Source.USER) -> Marks:
+    """Take back the latest step, and return its marks."""
+    with workspace.writing():
+        step = journal.undo_step(workspace.database, track)
+        history = workspace.history
+        undone = history.log["step"] == step
+        workspace.history = history.where(~undone)
+        return np.compress(undone, history.log)
+
+
+def redo(workspace: Workspace, track: Source = Source.USER) -> Marks:
+    with workspace.writing():
+        step = journal.redo_step(workspace.database, track)
+        if step is None:
+            return workspace.history.log[:0]
+        marks = journal.load_marks(workspace.database, step)
+        log = workspace.history.plus(marks).log
+        # The other track may have moved on since this step was undone.
+        workspace.history = type(workspace.history)(log[np.argsort(log["step"], kind="stable")])
+        return marks
+
+
+def label_map(workspace: Workspace, slide: str) -> Ints:
+    """The slide's grid with 1 to k for the classes, -1 where excluded, and 0 elsewhere."""
+    entry, history = workspace.slide(slide), workspace.history
+    marks = history.standing[on_slide(history.marked, entry.id)]
+    picture = np.zeros(workspace.grid_shape(entry), np.int16)
+    picture[cell_of(marks["region"])] = marks["label"] + 1  # Skipped becomes 0, excluded -1.
+    return picture
+
+
+def label_log(workspace: Workspace) -> pd.DataFrame:
+    log = pd.DataFrame(journal.read_log(workspace.database), columns=journal.LOG_COLUMNS)
+    steps = log.drop_duplicates(["source", "detail"])
+    chosen_by = {
+        (source, detail): LoopSettings.model_validate_json(detail).strategy.name
+        if source == Source.QUERY
+        else Source(source).name.lower()
+        for source, detail in zip(steps["source"], steps["detail"], strict=True)
+    }
+    actions = {SKIPPED: "skip", EXCLUDED: "exclude", CLEARED: "clear"}
+    log = log.assign(
+        time=pd.to_datetime(log["time"], utc=True),
+        slide=log["slide"].map({id_: entry.name for id_, entry in workspace.slides_by_id.items()}),
+        action=[actions.get(label, "label") for label in log["label"]],
+        label=log["label"].map(dict(enumerate(workspace.classes))),
+        chosen_by=[chosen_by[key] for key in zip(log["source"], log["detail"], strict=True)],
+        kept=log["kept"].astype(bool),
+    )
+    columns = "step time author slide row col action label chosen_by round kept seconds"
+    return log[columns.split()]

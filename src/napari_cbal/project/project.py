@@ -1,0 +1,247 @@
+"""A study: slides, patients, classes and every answer, in one folder."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from napari_cbal.learning.models import Model
+from napari_cbal.project import cohort, creation, extraction, holdout, labelling, prediction
+from napari_cbal.project.addressing import Regions, ids_of, position_of, regions_of
+from napari_cbal.project.cohort import PathLike
+from napari_cbal.project.learner import Learner
+from napari_cbal.project.slide_features import open_entry
+from napari_cbal.project.training import Trainer
+from napari_cbal.project.workspace import ProjectEvents, Workspace
+from napari_cbal.records.arrays import Bools, Floats, Ints
+from napari_cbal.records.grid import Grid, Region
+from napari_cbal.records.history import CLEARED, EXCLUDED, Marks, Source, new_marks
+from napari_cbal.records.progress import Progress, silent
+from napari_cbal.records.slide_entry import SlideEntry
+from napari_cbal.records.strategy import Strategy
+from napari_cbal.slides.slide import Slide
+from napari_cbal.store.cache import TISSUE
+
+
+class Project:
+    """An open project. Every change is on disk before its call returns, so there is no saving.
+
+    Any thread may call any method. A `progress` callback gets (done, total), and may raise
+    `Cancelled` to stop the job.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._trainer = Trainer(workspace)
+        self._learner = Learner(workspace, self._trainer)
+
+    @classmethod
+    def create(
+        cls, path: PathLike, classes: Sequence[str] = ("cancer", "benign"), grid: Grid | None = None
+    ) -> Self:
+        """Make a project in a new or empty folder. The first class is the rare target."""
+        creation.create_folder(Path(path).expanduser().resolve(), classes, grid or Grid())
+        return cls.open(path)
+
+    @classmethod
+    def open(cls, path: PathLike, *, read_only: bool = False) -> Self:
+        """Open a project. While another program is writing to it, it can only be read."""
+        database = creation.open_database(Path(path).expanduser().resolve())
+        return cls(Workspace(database, read_only=read_only))
+
+    @staticmethod
+    def is_project(path: PathLike) -> bool:
+        return creation.is_project(Path(path))
+
+    def close(self) -> None:
+        """Let another program write to the project."""
+        with self._workspace.lock:
+            self._workspace.database.close()
+        self.events.closed.emit()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {name}" for name, count in self.label_counts().items())
+        return f"<Project {self.path.name}: {len(self.slides)} slides; {counts}>"
+
+    @property
+    def path(self) -> Path:
+        return self._workspace.folder
+
+    @property
+    def grid(self) -> Grid:
+        return self._workspace.grid
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._workspace.classes
+
+    @property
+    def slides(self) -> Mapping[str, SlideEntry]:
+        return MappingProxyType(self._workspace.slides)
+
+    @property
+    def extracted(self) -> frozenset[str]:
+        """Names of the slides whose features are ready."""
+        return self._workspace.extracted
+
+    @property
+    def read_only(self) -> bool:
+        return not self._workspace.database.is_writer
+
+    @property
+    def events(self) -> ProjectEvents:
+        return self._workspace.events
+
+    @property
+    def author(self) -> str:
+        """Whose name new answers carry. It starts as the login name."""
+        return self._workspace.author
+
+    @author.setter
+    def author(self, name: str) -> None:
+        self._workspace.author = name
+
+    def add_slides(
+        self,
+        source: PathLike | Iterable[PathLike],
+        *,
+        patient: str | None = None,
+        um_per_px: float | None = None,
+        progress: Progress = silent,
+    ) -> list[str]:
+        """Add a slide, a folder, a cohort table or a list of those, and return the new names.
+
+        `um_per_px` overrides the files' pixel size. A table's own values come before both
+        arguments. If one slide cannot be analysed, none is added.
+        """
+        return cohort.add_slides(self._workspace, source, patient, um_per_px, progress)
+
+    def remove_slides(self, names: Iterable[str]) -> None:
+        """Drop slides that have never been labelled. Their files are not touched."""
+        cohort.remove_slides(self._workspace, [names] if isinstance(names, str) else names)
+
+    def open_slide(self, name: str) -> Slide:
+        return open_entry(self._workspace.slide(name))
+
+    def set_patients(self, patients: Mapping[str, str]) -> None:
+        """Say which patient each of the named slides belongs to."""
+        holdout.set_patients(self._workspace, patients)
+
+    def hold_out(
+        self, fraction: float | None = None, *, seed: int = 0, patients: Iterable[str] | None = None
+    ) -> list[str]:
+        """Keep patients from ever being queried or trained on, and return all such patients.
+
+        Name them, or have more drawn at random until they are `fraction` of the cohort.
+        """
+        return holdout.hold_out(self._workspace, fraction, seed, patients)
+
+    def release(self, patients: Iterable[str]) -> None:
+        """Return held-out patients to training."""
+        holdout.release(self._workspace, patients)
+
+    def extract_features(
+        self, features: str | None = None, *, progress: Progress = silent
+    ) -> extraction.Extraction:
+        """Describe every tissue region. It resumes where it stopped, and skips what is done.
+
+        Naming `features` makes that the project's feature set; a new project has "default".
+        """
+        return extraction.extract(self._workspace, features, progress)
+
+    def regions(self, slides: Iterable[str] | None = None) -> pd.DataFrame:
+        """Tissue regions and any others that have a label, without the excluded ones."""
+        return prediction.region_table(self._workspace, self._entries(slides))
+
+    def annotate(self, regions: Regions, label: str) -> None:
+        """Label any cell of the grid, or a list of them as one step."""
+        self._mark(regions, position_of(self._workspace, label))
+
+    def exclude(self, regions: Regions) -> None:
+        """Keep regions, such as ink and folds, from being queried, trained on or audited."""
+        self._mark(regions, EXCLUDED)
+
+    def clear(self, regions: Regions) -> None:
+        """Remove labels, skips and exclusions."""
+        self._mark(regions, CLEARED)
+
+    def undo(self) -> list[Region]:
+        """Take back the last step, and return the regions that it had marked."""
+        return self._announce(labelling.undo(self._workspace))
+
+    def redo(self) -> list[Region]:
+        return self._announce(labelling.redo(self._workspace))
+
+    def label_counts(self) -> dict[str, int]:
+        counts = self._workspace.history.counts(len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    def label_log(self) -> pd.DataFrame:
+        """Every answer in order, with its time, author, round and how its region was chosen."""
+        return labelling.label_log(self._workspace)
+
+    def learner(
+        self,
+        strategy: Strategy | None = None,
+        *,
+        seed: int | None = None,
+        budget: int | None = None,
+        rounds: int | None = None,
+        pool: Iterable[Region] | None = None,
+    ) -> Learner:
+        """The project's loop. Without arguments it resumes with the stored settings.
+
+        Otherwise the limits and the pool are as given, and the strategy and seed stay unless
+        given. `pool` lists the regions that it may ask about or use unlabelled.
+        """
+        lasting = {"strategy": strategy, "seed": seed}
+        given = {key: value for key, value in lasting.items() if value is not None}
+        if given or any(limit is not None for limit in (budget, rounds, pool)):
+            self._learner.configure(**given, budget=budget, rounds=rounds, pool=pool)
+        return self._learner
+
+    def predict(
+        self, slides: Iterable[str] | None = None, *, progress: Progress = silent
+    ) -> pd.DataFrame:
+        """Scores of all `regions`, from the current strategy and every answer so far.
+
+        They rank regions, and are not calibrated probabilities.
+        """
+        entries, model = self._entries(slides), self._trainer.model()
+        return prediction.score_table(self._workspace, entries, model, progress)
+
+    def label_map(self, slide: str) -> Ints:
+        """The slide's grid with 1 to k for the classes, -1 where excluded, and 0 elsewhere."""
+        return labelling.label_map(self._workspace, slide)
+
+    def tissue_map(self, slide: str) -> Bools:
+        return np.equal(self._workspace.features(self._workspace.slide(slide)).states(), TISSUE)
+
+    def score_map(self, slide: str, model: Model | None = None) -> Floats:
+        """Scores as (rows, columns, classes), NaN where `predict` has no row."""
+        entry = self._workspace.slide(slide)
+        return prediction.score_map(self._workspace, entry, model or self._trainer.model())
+
+    def _entries(self, slides: Iterable[str] | None) -> list[SlideEntry]:
+        names = [slides] if isinstance(slides, str) else self.slides if slides is None else slides
+        return [self._workspace.slide(name) for name in names]
+
+    def _mark(self, regions: Regions, label: int) -> None:
+        with self._workspace.writing():
+            ids, setup = np.unique(ids_of(self._workspace, regions)), self._trainer.setup()
+            round_ = setup.loop.round(setup.history).number
+            labelling.record(self._workspace, new_marks(ids, label, Source.USER, round_))
+        self.events.labels.emit()
+
+    def _announce(self, marks: Marks) -> list[Region]:
+        self.events.labels.emit()
+        return regions_of(self._workspace, marks["region"])

@@ -1,0 +1,111 @@
+"""Connecting the loop to a project, so that it never sees a held-out patient."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_cbal.learning.loop import Loop, Plan
+from napari_cbal.learning.models import Model
+from napari_cbal.project.stored_pool import StoredPool
+from napari_cbal.project.workspace import Workspace
+from napari_cbal.records.arrays import Ints
+from napari_cbal.records.errors import NotReadyError
+from napari_cbal.records.history import History
+from napari_cbal.records.region_ids import slide_of
+
+
+def note_trained_on(workspace: Workspace, regions: Ints) -> None:
+    """Record for good that these regions' slides have shaped a model. Call while `writing`."""
+    entries = (workspace.slides_by_id[id_] for id_ in np.unique(slide_of(regions)).tolist())
+    if fresh := [replace(entry, trained_on=True) for entry in entries if not entry.trained_on]:
+        workspace.save_slides(fresh)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The loop and its history at one moment."""
+
+    loop: Loop
+    history: History
+    slides: frozenset[int]
+    """Those that the loop may use."""
+    only: Ints | None
+    feature_space: tuple[object, ...]
+    """A model fitted under another of these cannot score this setup's regions."""
+
+
+class Trainer:
+    """Builds the loop from the project's current state, and remembers its last fit."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._seen: tuple[object, ...] = ()
+        self._pool_key: tuple[object, ...] = ()
+        self._fitted: tuple[Setup, Model | None] | None = None
+
+    def setup(self) -> Setup:
+        """Quick: no features are read until the loop asks for them."""
+        space = self._workspace
+        with space.lock:
+            state = (
+                *(space.history, space.settings, space.classes, space.pool, space.held_out),
+                *(space.extracted, space.extractor, space.grid),
+            )
+            if not _same(state, self._seen):
+                self._seen, self._setup = state, self._build()
+            return self._setup
+
+    def plan(self, setup: Setup) -> Plan:
+        self._require_features(setup)
+        self._note_training(setup)
+        return setup.loop.plan(setup.history)
+
+    def model(self) -> Model:
+        """The model of the current strategy and every answer so far."""
+        setup, fitted = self.setup(), self._fitted
+        if fitted is None or fitted[0] is not setup:
+            self._require_features(setup)
+            self._note_training(setup)
+            fitted = self._fitted = setup, setup.loop.fit(setup.history)
+        if fitted[1] is None:
+            raise NotReadyError(
+                "There is no model yet. Label regions of at least two classes, on slides that "
+                "have features and are not held out."
+            )
+        return fitted[1]
+
+    def _build(self) -> Setup:
+        space = self._workspace
+        slides = frozenset(space.slides[name].id for name in space.extracted) - space.held_out
+        history = space.history
+        if space.held_out:
+            history = history.where(~np.isin(slide_of(history.log["region"]), [*space.held_out]))
+        seed, excluded = space.settings.seed, history.excluded
+        key = (slides, space.extracted, space.extractor, space.grid, seed, excluded.tobytes())
+        if key != self._pool_key or space.pool is not self._setup.only:
+            features = {id_: space.features(space.slides_by_id[id_]) for id_ in slides}
+            self._pool_key, self._pool = key, StoredPool(features, space.pool, excluded, seed)
+        loop = Loop(self._pool, space.settings, space.classes)
+        feature_space = space.extractor, space.grid, len(space.classes)
+        return Setup(loop, history, slides, space.pool, feature_space)
+
+    def _require_features(self, setup: Setup) -> None:
+        if setup.slides:
+            return
+        space = self._workspace
+        if not space.slides:
+            raise NotReadyError("The project has no slides yet. Add some first.")
+        if len(space.held_out) == len(space.slides):
+            raise NotReadyError("Every patient is held out. Release some, or add slides.")
+        raise NotReadyError("No slide has features yet. Extract features first.")
+
+    def _note_training(self, setup: Setup) -> None:
+        space = self._workspace
+        if space.database.is_writer:
+            with space.writing():
+                note_trained_on(space, setup.history.labelled["region"])
+
+
+def _same(these: tuple[object, ...], those: Iterable[object]) -> bool:
+    return list(map(id, these)) == list(map(id, those))

@@ -1,0 +1,101 @@
+"""An open project's state, shared by the use cases. Each change reaches the disk first."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from difflib import get_close_matches
+
+import numpy as np
+from psygnal import Signal, SignalGroup
+
+from napari_cbal.features.extractor import Extractor
+from napari_cbal.features.registry import extractor_for
+from napari_cbal.project.slide_features import SlideFeatures
+from napari_cbal.records.arrays import Ints
+from napari_cbal.records.errors import ProjectError, SettingsError
+from napari_cbal.records.grid import Grid
+from napari_cbal.records.history import History
+from napari_cbal.records.slide_entry import SlideEntry
+from napari_cbal.records.strategy import LoopSettings
+from napari_cbal.store import journal, slide_table
+from napari_cbal.store.database import Database
+
+
+class ProjectEvents(SignalGroup):
+    """What changed. Each fires on the thread that made the change, after it is stored."""
+
+    slides = Signal()
+    features = Signal()
+    classes = Signal()
+    labels = Signal()
+    settings = Signal()
+    query = Signal()
+    closed = Signal()
+
+
+class Workspace:
+    """Attributes are replaced, never changed in place, so a reader needs no lock."""
+
+    def __init__(self, database: Database, *, read_only: bool) -> None:
+        self.database = database
+        self.folder = database.folder
+        self.events = ProjectEvents()
+        self.author = journal.default_author()
+        self.lock = threading.RLock()
+        self._read_only = read_only
+        if not read_only:
+            with suppress(ProjectError):  # Reading stays possible; a write will say what is wrong.
+                database.become_writer()
+        self.load()
+
+    def load(self) -> None:
+        setting = self.database.setting
+        self.grid = Grid.model_validate_json(setting("grid"))
+        self.classes = self.database.classes()
+        self.extractor: Extractor = extractor_for(setting("features"))
+        self.settings = LoopSettings.model_validate_json(setting("loop"))
+        pool = setting("pool")
+        self.pool: Ints | None = None if pool is None else np.frombuffer(pool, "<i8")
+        self.history = History(journal.load_marks(self.database))
+        self.set_slides(slide_table.load_slides(self.database))
+        self.find_extracted()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the right to change the project. Read the state inside the block, not before."""
+        with self.lock:
+            if self._read_only:
+                raise ProjectError(f"{self.folder} was opened with read_only=True.")
+            if not self.database.is_writer:
+                self.database.become_writer()
+                self.load()  # The previous writer may have changed anything.
+            yield
+
+    def set_slides(self, entries: Iterable[SlideEntry]) -> None:
+        self.slides = {entry.name: entry for entry in entries}
+        self.slides_by_id = {entry.id: entry for entry in self.slides.values()}
+        self.held_out = frozenset(entry.id for entry in self.slides.values() if entry.held_out)
+
+    def save_slides(self, changed: Iterable[SlideEntry]) -> None:
+        """Store new or changed entries. Call it while `writing`."""
+        by_id = {entry.id: entry for entry in changed}
+        slide_table.save_slides(self.database, by_id.values())
+        self.set_slides((self.slides_by_id | by_id).values())
+
+    def find_extracted(self) -> None:
+        self.extracted = frozenset(
+            name for name, entry in self.slides.items() if self.features(entry).cache.is_complete
+        )
+
+    def features(self, entry: SlideEntry) -> SlideFeatures:
+        return SlideFeatures(self.folder, entry, self.grid, self.extractor)
+
+    def slide(self, name: str) -> SlideEntry:
+        if name not in self.slides:
+            near = get_close_matches(str(name), self.slides, 1)
+            remedy = f"Did you mean {near[0]!r}?" if near else "Add it first."
+            raise SettingsError(f"The project has no slide {name!r}. {remedy}")
+        return self.slides[name]
+
+    def grid_shape(self, entry: SlideEntry) -> tuple[int, int]:
+        return self.grid.shape(entry.shape_px, entry.um_per_px)

@@ -1,0 +1,115 @@
+"""The log of steps and their marks in the database, with undo and redo."""
+
+import getpass
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import repeat
+
+import numpy as np
+
+from napari_cbal.records.history import MARK, Marks, Source
+from napari_cbal.records.region_ids import cell_of, pack, slide_of
+from napari_cbal.store.database import Database
+
+_MARKS = "FROM steps JOIN marks ON step = id"
+_STORED = np.dtype([("slide", "i8"), ("row", "i8"), ("col", "i8"), *MARK.descr[1:]])
+
+
+def append_step(
+    database: Database, marks: Marks, side_px: Mapping[int, float], author: str, detail: str
+) -> int:
+    """Store marks of one source and round as one step, and return its number."""
+    source, round_, seconds = marks[["source", "round", "seconds"]][0].item()
+    slides = slide_of(marks["region"]).tolist()
+    rows, cols = cell_of(marks["region"])
+    with database.transaction() as sql:
+        sql.execute(
+            f"UPDATE steps SET state = 'abandoned' WHERE state = 'undone' AND {_track(source)}"
+        )
+        [(step,)] = sql.execute(
+            "INSERT INTO steps VALUES (NULL, ?, ?, ?, ?, ?, ?, 'done') RETURNING id",
+            [
+                datetime.now(UTC).isoformat("T", "milliseconds"),
+                author,
+                source,
+                detail,
+                round_,
+                seconds,
+            ],
+        ).fetchall()
+        sql.executemany(
+            "INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?)",
+            zip(
+                repeat(step),
+                slides,
+                rows.tolist(),
+                cols.tolist(),
+                map(side_px.__getitem__, slides),
+                marks["label"].tolist(),
+                marks["kept"].tolist(),
+            ),
+        )
+    return int(step)
+
+
+def load_marks(database: Database, step: int | None = None) -> Marks:
+    """The marks of one step, or of all that are not undone, in order."""
+    where, values = ("state = 'done'", []) if step is None else ("id = ?", [step])
+    stored = np.array(
+        database.rows(
+            "SELECT slide, row, col, label, source, round, kept, seconds, step "
+            f"{_MARKS} WHERE {where} ORDER BY step",
+            values,
+        ),
+        _STORED,
+    )
+    marks = np.empty(len(stored), MARK)
+    marks["region"] = pack(stored["slide"], stored["row"], stored["col"])
+    for name, _ in MARK.descr[1:]:
+        marks[name] = stored[name]
+    return marks
+
+
+def undo_step(database: Database, source: Source) -> int | None:
+    """Undo the latest step on the track of `source`, and return its number."""
+    return _change_state(database, source, "done", "undone", "DESC")
+
+
+def redo_step(database: Database, source: Source) -> int | None:
+    return _change_state(database, source, "undone", "done", "ASC")
+
+
+def slides_with_marks(database: Database) -> set[int]:
+    """Slides that any step has touched, undone or not."""
+    return {slide for (slide,) in database.rows("SELECT DISTINCT slide FROM marks")}
+
+
+LOG_COLUMNS = ["step", "time", "author", "source", "detail", "round", "seconds", "slide", "row", "col", "label", "kept"]
+
+
+def read_log(database: Database) -> list[tuple[object, ...]]:
+    """Every mark that is not undone, as rows of LOG_COLUMNS."""
+    return database.rows(
+        f"SELECT {', '.join(LOG_COLUMNS)} {_MARKS} WHERE state = 'done' ORDER BY step"
+    )
+
+
+def default_author() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # Containers run under ids that have no name.
+        return "unknown"
+
+
+def _track(source: int) -> str:
+    """An audit has an undo history of its own, so that neither job can undo the other's work."""
+    return f"source {'=' if source == Source.AUDIT else '!='} {Source.AUDIT:d}"
+
+
+def _change_state(database: Database, source: Source, old: str, new: str, order: str) -> int | None:
+    with database.transaction() as sql:
+        changed = sql.execute(
+            f"UPDATE steps SET state = '{new}' WHERE id = (SELECT id FROM steps WHERE "
+            f"state = '{old}' AND {_track(source)} ORDER BY id {order} LIMIT 1) RETURNING id"
+        ).fetchall()
+    return int(changed[0][0]) if changed else None
