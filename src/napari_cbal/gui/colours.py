@@ -1,0 +1,24 @@
+"""Colours that a colour-blind user can tell apart, and that stand out on pink and purple."""
+
+from napari.utils import Colormap
+
+# From the Okabe-Ito palette, without its reddish purple, then Paul Tol's muted one.
+_CLASS_COLOURS = (
+    "#D55E00", "#0072B2", "#009E73", "#E69F00", "#56B4E9",
+    "#F0E442", "#999933", "#332288", "#44AA99", "#882255",
+)  # fmt: skip
+EXCLUDED = "#555555"
+OUTLINE = "#00FF66"
+OUTLINE_CASING = "#000000"
+HEAT_OPACITY = 0.75
+
+# Clear where the target is unlikely, so that only suspicious tissue is covered.
+HEAT = Colormap(
+    ["#31688E00", "#26828E59", "#1F9E89B3", "#7AD151E6", "#FDE725FF"],
+    name="cbal confidence",
+    nan_color="transparent",
+)
+
+
+def class_colour(index: int) -> str:
+    return _CLASS_COLOURS[index % len(_CLASS_COLOURS)]

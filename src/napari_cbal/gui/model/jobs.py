@@ -1,0 +1,137 @@
+"""Run slow work off the main thread, with progress, cancelling and readable failures.
+
+napari's workers are not used: they share one small pool, so extraction would starve training,
+and they lose a ``RuntimeError``, which is what a damaged JPEG tile raises.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from psygnal import Signal
+
+from napari_cbal.records.errors import Cancelled, CbalError
+from napari_cbal.records.progress import Progress
+
+Post = Callable[[Callable[[], object]], None]
+"""Queues a call for the main thread. Safe on any thread."""
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Job:
+    """One piece of work. The window lists those that have a title."""
+
+    title: str | None
+    fraction: float | None = None
+    cancelled: bool = False
+
+
+class Jobs:
+    """Work in named lanes. Each lane has a thread of its own, and only its newest job counts."""
+
+    started = Signal()
+    """A job with a title began."""
+    changed = Signal()
+    """A job with a title began, advanced or ended."""
+    failed = Signal(str)
+
+    def __init__(self, post: Post) -> None:
+        self._post = post
+        self._threads: dict[str, ThreadPoolExecutor] = {}
+        self._newest: dict[str, Job] = {}
+
+    @property
+    def listed(self) -> list[Job]:
+        return [job for job in self._newest.values() if job.title]
+
+    def busy(self, lane: str | None = None) -> bool:
+        """Whether a lane, or any lane, has work."""
+        return lane in self._newest if lane else bool(self._newest)
+
+    def start(
+        self,
+        lane: str,
+        work: Callable[[Progress], T],
+        then: Callable[[T], object] | None = None,
+        title: str | None = None,
+    ) -> None:
+        """Run `work` on the lane's thread, and give its result to `then` on the main thread.
+
+        The lane's previous job is cancelled, and its reply dropped if it still comes.
+        """
+        if lane in self._newest:
+            self._newest[lane].cancelled = True
+        if lane not in self._threads:
+            self._threads[lane] = ThreadPoolExecutor(1, thread_name_prefix=f"cbal-{lane}")
+        job = self._newest[lane] = Job(title)
+        if title:
+            self.started.emit()
+            self.changed.emit()
+
+        def progress(done: float, total: float) -> None:
+            if job.cancelled:
+                raise Cancelled
+            job.fraction = done / total if total else None
+            if title:
+                self._post(self.changed.emit)
+
+        def run() -> T:
+            progress(0, 0)
+            return work(progress)
+
+        future = self._threads[lane].submit(run)
+        future.add_done_callback(
+            lambda _: self._post(partial(self._finish, lane, job, future.result, then))
+        )
+
+    def drop_all(self, then: Callable[[], object] | None = None) -> None:
+        """Cancel every job without waiting. `then` runs off the main thread once all have ended."""
+        for job in self._newest.values():
+            job.cancelled = True
+        threads, self._threads, self._newest = self._threads, {}, {}
+
+        def wind_down() -> None:
+            for thread in threads.values():
+                thread.shutdown()
+            if then:
+                then()
+
+        last = ThreadPoolExecutor(1, thread_name_prefix="cbal-closing")
+        last.submit(wind_down)
+        last.shutdown(wait=False)
+        self.changed.emit()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Turn a failure on the main thread into a message, as a job's is."""
+        try:
+            yield
+        except Cancelled:
+            pass
+        except CbalError as error:
+            self.failed.emit(str(error))
+        except Exception as error:
+            logging.getLogger("napari_cbal").exception("Unexpected failure")
+            self.failed.emit(
+                f"Something unexpected went wrong ({type(error).__name__}: {error}). "
+                "Your earlier answers are saved. The details are in Help > Show logs."
+            )
+
+    def _finish(
+        self, lane: str, job: Job, result: Callable[[], Any], then: Callable[[Any], object] | None
+    ) -> None:
+        if self._newest.get(lane) is not job:
+            return
+        del self._newest[lane]
+        if job.title:
+            self.changed.emit()
+        with self.reporting():
+            value = result()
+            if then:
+                then(value)

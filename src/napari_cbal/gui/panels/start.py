@@ -1,0 +1,66 @@
+"""Create or open a project."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from magicgui.widgets import FileEdit, LineEdit
+from qtpy.QtWidgets import QFileDialog, QWidget
+
+from napari_cbal.gui.model.session import Session
+from napari_cbal.gui.panels.parts import button, fill, folded, form, heading, setting, text
+from napari_cbal.records.errors import SettingsError
+from napari_cbal.records.grid import Grid
+
+
+class StartPanel(QWidget):
+    def __init__(self, session: Session, view_slide: Callable[[str], object]) -> None:
+        super().__init__()
+        self._session = session
+        self._view_slide = view_slide
+        self._name = LineEdit(value="study", label="Name", tooltip="The name of the project's folder.")
+        self._parent = FileEdit(
+            mode="d", value=Path.home(), label="In folder", tooltip="Where to keep the project."
+        )
+        self._parent.choose_btn.text = "…"
+        self._classes = LineEdit(
+            value="cancer, benign",
+            label="Classes",
+            tooltip="Two or more, with commas between. Put first the rare one that you look for.",
+        )
+        self._grid = form(*(setting(Grid, name, step=1) for name in Grid.model_fields))
+        self._form = form(self._name, self._parent, self._classes)
+        fill(
+            self,
+            heading("Start a project"),
+            text("A project is a folder that keeps your list of slides and every answer."),
+            self._form.native,
+            folded("Grid", self._grid.native),
+            button("Create project", self._create),
+            heading("Or"),
+            button("Open a project…", self._open, "Carry on where you stopped."),
+            button(
+                "Try the synthetic demo",
+                session.start_demo,
+                "Generated slides with a rare class. Answers on them are not kept.",
+            ),
+            button("View a slide…", self._view, "Look at a slide of any size, without a project."),
+        )
+
+    def _create(self) -> None:
+        with self._session.jobs.reporting():
+            name = self._name.value.strip().removesuffix(".cbal")
+            if not name:
+                raise SettingsError("The project has no name. Type one under Name.")
+            self._session.create(
+                Path(str(self._parent.value)) / f"{name}.cbal",
+                [word.strip() for word in self._classes.value.split(",") if word.strip()],
+                Grid(**self._grid.asdict()),
+            )
+
+    def _open(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Choose a project's .cbal folder"):
+            self._session.open(Path(folder))
+
+    def _view(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Choose a slide")[0]:
+            self._view_slide(path)

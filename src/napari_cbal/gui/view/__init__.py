@@ -1,0 +1,1 @@
+"""Layers and camera: a picture of the session that can be rebuilt at any time."""

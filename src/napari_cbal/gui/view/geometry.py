@@ -1,0 +1,46 @@
+"""Where the grid lies in napari's world, which is in µm, with pixel centres on whole pixels."""
+
+import math
+
+import numpy as np
+
+from napari_cbal.gui.model.place import Place
+from napari_cbal.records.arrays import Floats
+from napari_cbal.records.grid import Region
+
+
+def origin_um(place: Place) -> float:
+    """The outer edge of the first pixel, on both axes."""
+    return -place.entry.um_per_px / 2
+
+
+def centre_um(place: Place, row: int, col: int) -> Floats:
+    return (np.array([row, col]) + 0.5) * place.grid.region_um + origin_um(place)
+
+
+def region_at(place: Place, y_um: float, x_um: float) -> Region | None:
+    """The region at a point, or None off the grid."""
+    row, col = (math.floor((um - origin_um(place)) / place.grid.region_um) for um in (y_um, x_um))
+    rows, cols = place.grid_shape
+    return Region(place.entry.name, row, col) if 0 <= row < rows and 0 <= col < cols else None
+
+
+def grid_lines(place: Place) -> Floats:
+    """Full-length vectors, as (start, direction), along every edge of the grid."""
+    rows, cols = place.grid_shape
+    across = [((row, 0), (0, cols)) for row in range(rows + 1)]
+    down = [((0, col), (rows, 0)) for col in range(cols + 1)]
+    lines: Floats = np.array(across + down, dtype=float) * place.grid.region_um
+    lines[:, 0] += origin_um(place)
+    return lines
+
+
+def frame(centre: Floats, inner_side: float, width: float) -> Floats:
+    """Four vectors that, drawn `width` wide, enclose a square and cover none of it."""
+    middle, outer = (inner_side + width) / 2, inner_side / 2 + width
+    sides = np.array(
+        [((edge, -outer), (0, 2 * outer)) for edge in (-middle, middle)]
+        + [((-outer, edge), (2 * outer, 0)) for edge in (-middle, middle)]
+    )
+    sides[:, 0] += centre
+    return sides

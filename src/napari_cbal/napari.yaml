@@ -1,0 +1,28 @@
+name: napari-cbal
+display_name: napari-cbal
+visibility: public
+categories: [Annotation, Segmentation, IO]
+contributions:
+  commands:
+    - id: napari-cbal.workbench
+      title: Label slides by class-balanced active learning
+      python_name: napari_cbal.gui.workbench:Workbench
+    - id: napari-cbal.get_reader
+      title: Open a whole slide or a project
+      python_name: napari_cbal.gui.reader:get_reader
+    - id: napari-cbal.sample_slide
+      title: Generate a synthetic H&E slide
+      python_name: napari_cbal.gui.reader:sample_slide
+  widgets:
+    - command: napari-cbal.workbench
+      display_name: Active learning
+  readers:
+    - command: napari-cbal.get_reader
+      accepts_directories: true
+      filename_patterns:
+        ["*.svs", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.qptiff", "*.zarr", "*.dcm", "*.ndpi",
+         "*.mrxs", "*.scn", "*.bif", "*.cbal"]
+  sample_data:
+    - command: napari-cbal.sample_slide
+      key: synthetic
+      display_name: Synthetic H&E slide
