@@ -54,4 +54,5 @@ class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
-        return np.take(self.classes_, best)
+        labels: NDArray[Any] = self.classes_[best]
+        return labels

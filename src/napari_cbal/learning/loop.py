@@ -75,7 +75,7 @@ class Loop:
         if not self.strategy.discards_surplus:
             return labelled
         reused = np.isin(labelled["region"], self.round(history).reused)
-        return labelled[labelled["kept"] | reused]
+        return np.compress(labelled["kept"] | reused, labelled)
 
     def fit(self, history: History) -> Model | None:
         """The model of every answer so far; None until two classes have labels."""
@@ -125,7 +125,7 @@ class Loop:
         if self.strategy.name == "steered":
             return marks
         in_round = marks["round"] == self.round(history).number
-        return marks[~(in_round & (marks["source"] == Source.QUERY))]
+        return np.compress(~in_round | (marks["source"] != Source.QUERY), marks)
 
     def _basis(self, history: History) -> tuple[int, int, bytes]:
         marks = self._planning_set(history)

@@ -47,7 +47,7 @@ def extract(workspace: Workspace, features: str | None, progress: Progress) -> E
         if name not in workspace.extracted and name not in failures
     }
     graph: dict[Any, Any] = {}
-    areas = {}
+    areas: dict[tuple[str, str], str] = {}
     for number, (name, job) in enumerate(jobs.items()):
         graph["survey", number] = (partial(_survey, job),)
         for area in _areas(job):

@@ -59,7 +59,8 @@ def label_map(workspace: Workspace, slide: str) -> Ints:
 
 
 def label_log(workspace: Workspace) -> pd.DataFrame:
-    log = pd.DataFrame(journal.read_log(workspace.database), columns=journal.LOG_COLUMNS)
+    rows = journal.read_log(workspace.database)
+    log = pd.DataFrame(rows, columns=journal.LOG_COLUMNS.split(", "))
     steps = log.drop_duplicates(["source", "detail"])
     chosen_by = {
         (source, detail): LoopSettings.model_validate_json(detail).strategy.name

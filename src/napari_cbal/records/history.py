@@ -85,12 +85,13 @@ class History:
 
     @cached_property
     def excluded(self) -> Ints:
-        return self.marked[self.standing["label"] == EXCLUDED]
+        return np.compress(self.standing["label"] == EXCLUDED, self.marked)
 
     @cached_property
     def answers(self) -> Marks:
         """Classes given to the loop's queries, in order: its cost, whatever became of them."""
-        return self.log[(self.log["source"] == Source.QUERY) & (self.log["label"] >= 0)]
+        is_answer = (self.log["source"] == Source.QUERY) & (self.log["label"] >= 0)
+        return np.compress(is_answer, self.log)
 
     def labels_of(self, regions: Ints) -> Ints:
         """The standing label of each region; CLEARED where there is none."""

@@ -65,7 +65,7 @@ def load_marks(database: Database, step: int | None = None) -> Marks:
     )
     marks = np.empty(len(stored), MARK)
     marks["region"] = pack(stored["slide"], stored["row"], stored["col"])
-    for name, _ in MARK.descr[1:]:
+    for name, *_ in MARK.descr[1:]:
         marks[name] = stored[name]
     return marks
 
@@ -84,14 +84,12 @@ def slides_with_marks(database: Database) -> set[int]:
     return {slide for (slide,) in database.rows("SELECT DISTINCT slide FROM marks")}
 
 
-LOG_COLUMNS = ["step", "time", "author", "source", "detail", "round", "seconds", "slide", "row", "col", "label", "kept"]
+LOG_COLUMNS = "step, time, author, source, detail, round, seconds, slide, row, col, label, kept"
 
 
 def read_log(database: Database) -> list[tuple[object, ...]]:
     """Every mark that is not undone, as rows of LOG_COLUMNS."""
-    return database.rows(
-        f"SELECT {', '.join(LOG_COLUMNS)} {_MARKS} WHERE state = 'done' ORDER BY step"
-    )
+    return database.rows(f"SELECT {LOG_COLUMNS} {_MARKS} WHERE state = 'done' ORDER BY step")
 
 
 def default_author() -> str:

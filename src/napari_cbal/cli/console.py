@@ -1,0 +1,68 @@
+"""What every command shares: flags from the settings schemas, progress, and printed results."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from napari_cbal.records.progress import Progress
+from napari_cbal.records.settings import Settings
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def setting_flag(
+    schema: type[Settings], name: str, kind: Any, flag: str | None = None
+) -> Callable[[Command], Command]:
+    """A flag whose default and help come from the schema."""
+    field = schema.model_fields[name]
+    flag = flag or f"--{name.replace('_', '-')}"
+    return click.option(
+        flag, name, type=kind, is_flag=kind is bool, default=field.default, help=field.description
+    )
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """Progress on standard error."""
+    from tqdm import tqdm
+
+    shape = "{l_bar}{bar}| {elapsed}<{remaining}"
+    bars: list[Any] = []
+
+    def report(done: float, total: float) -> None:
+        if not bars:  # Not before the job starts, so that a refusal stands alone.
+            bars.append(tqdm(desc=title, total=total, bar_format=shape, delay=0.5, mininterval=0.5))
+        bars[0].total = total
+        bars[0].update(done - bars[0].n)
+
+    try:
+        yield report
+    finally:
+        for bar in bars:
+            bar.close()
+
+
+def print_result(result: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        click.echo(json.dumps(result, indent=2, default=str))
+        return
+    width = max(map(len, result))
+    for name, value in result.items():
+        click.echo(f"{name.replace('_', ' '):{width}}  {_in_words(value)}")
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, Mapping):
+        value = [f"{name} {_in_words(each)}" for name, each in value.items()]
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_in_words, value)) or "none"
+    return (
+        "unknown" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
+    )

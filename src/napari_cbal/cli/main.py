@@ -1,0 +1,37 @@
+"""The `cbal` command. Each subcommand imports what it needs late, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from napari_cbal.cli import info, predict, projects, window
+from napari_cbal.records.errors import CbalError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CbalError as error:
+            raise click.ClickException(" ".join(str(error).split())) from error
+        except click.UsageError as error:
+            # click would print the usage first, and a mistake is to take one line.
+            raise click.UsageError(error.format_message()) from error
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        window.demo,
+        window.open_,
+        projects.create,
+        projects.extract,
+        predict.predict,
+        info.info,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    epilog="Example: cbal demo",
+)
+@click.version_option(package_name="napari-cbal")
+def main() -> None:
+    """Class-balanced active learning on whole slides."""

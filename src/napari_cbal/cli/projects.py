@@ -1,0 +1,61 @@
+"""Commands that set a project up."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+import napari_cbal as cbal
+from napari_cbal.cli.console import PATH, json_flag, print_result, progress_bar, setting_flag
+from napari_cbal.records.grid import Grid
+
+
+@click.command(epilog="Example: cbal create prostate.cbal cohort.csv --hold-out 0.3")
+@click.argument("project", type=PATH)
+@click.argument("slides", type=PATH, nargs=-1)
+@click.option("--classes", default="cancer,benign", help="Class names, the rare one first.")
+@setting_flag(Grid, "region_um", float)
+@setting_flag(Grid, "um_per_px", float)
+@click.option("--slide-um-per-px", type=float, help="The slides' own pixel size, if they lack it.")
+@click.option("--patient", help="The patient of these slides, unless a table says so.")
+@click.option("--hold-out", type=float, help="Share of patients to keep for the audit.")
+@click.option("--seed", default=0, help="Seed for the choice of held-out patients.")
+def create(
+    project: Path,
+    slides: tuple[Path, ...],
+    classes: str,
+    region_um: float,
+    um_per_px: float,
+    slide_um_per_px: float | None,
+    patient: str | None,
+    hold_out: float | None,
+    seed: int,
+) -> None:
+    """Create PROJECT from SLIDES: files, folders or cohort tables."""
+    created = cbal.Project.create(
+        project, classes.split(","), Grid(region_um=region_um, um_per_px=um_per_px)
+    )
+    try:
+        with created, progress_bar("Adding slides") as progress:
+            created.add_slides(
+                slides, patient=patient, um_per_px=slide_um_per_px, progress=progress
+            )
+            held_out = [] if hold_out is None else created.hold_out(hold_out, seed=seed)
+    except cbal.CbalError:
+        shutil.rmtree(created.path)  # It holds no work yet, and would block the corrected command.
+        raise
+    click.echo(
+        f"Created {project}: {len(created.slides)} slides, {len(held_out)} patients held out."
+    )
+
+
+@click.command(epilog="Example: cbal extract prostate.cbal")
+@click.argument("project", type=PATH)
+@click.option("--features", help="Switch the project to this feature set.")
+@json_flag
+def extract(project: Path, features: str | None, as_json: bool) -> None:
+    """Extract the features of PROJECT. After Ctrl+C it resumes."""
+    with cbal.Project.open(project) as opened, progress_bar("Extracting") as progress:
+        result = opened.extract_features(features, progress=progress)
+    print_result(asdict(result), as_json)
