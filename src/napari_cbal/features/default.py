@@ -1,24 +1,95 @@
-"""The default feature set."""
+"""The default feature set: colour, stain, Haralick, Gabor and shape descriptors.
+
+They are made for a linear model that sees few labels. Skewed quantities are given as logarithms
+or roots, and textures as ratios, which a stronger stain changes little.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise, product
 
 import numpy as np
 
 from napari_cbal.features.extractor import Extractor
+from napari_cbal.features.gabor import WAVELENGTHS_PX, gabor_energy
+from napari_cbal.features.granulometry import SIEVES_PX, granulometry
 from napari_cbal.features.haralick import HARALICK, haralick
-from napari_cbal.features.intensity import STATISTICS, intensity_statistics
-from napari_cbal.features.stains import PLANES, split_planes
+from napari_cbal.features.histograms import joint_shares
+from napari_cbal.features.moments import DETAIL, MOMENTS, detail_shape, moments
+from napari_cbal.features.patterns import PATTERNS, pattern_shares
+from napari_cbal.features.smoothing import rounded, smooth
+from napari_cbal.features.stains import split_planes
 from napari_cbal.records.arrays import Floats, Pixels
+
+# The other eight nearly repeat these, and a column that adds nothing costs labels.
+_HARALICK_USED = ("energy", "contrast", "correlation", "homogeneity", "information 1")
+_DETAIL_SIGMAS_PX = (1, 2, 4)
 
 
 def _measure(pixels: Pixels) -> Floats:
+    """The columns come in the order of `_COLUMNS`."""
     planes = split_planes(pixels)
+    haematoxylin, eosin = planes.haematoxylin, planes.eosin
+    surroundings = rounded(smooth(haematoxylin, 2))
+    eosin_scales = [eosin.astype(np.float32), *(smooth(eosin, s) for s in _DETAIL_SIGMAS_PX)]
+    nuclear_moments = moments(haematoxylin)
     return np.hstack(
-        [intensity_statistics(plane) for plane in planes]
-        + [haralick(plane, distance) for plane in planes[3:] for distance in (1, 3)]
+        [
+            _tamed_moments(nuclear_moments),
+            _tamed_moments(moments(eosin)),
+            _root(joint_shares(haematoxylin, planes.eosin_share, bins=6)),
+            _root(joint_shares(planes.grey, planes.redness, bins=5)),
+            _root(joint_shares(haematoxylin, surroundings, bins=5)),
+            _tamed_haralick(haralick(haematoxylin, distance_px=2)),
+            np.diff(np.log(gabor_energy(planes.grey) + 0.05)),
+            granulometry(haematoxylin) / (nuclear_moments[:, [MOMENTS.index("spread")]] + 2),
+            _root(pattern_shares(haematoxylin, radius_px=1)),
+            _root(pattern_shares(surroundings, radius_px=4)),
+            _root(pattern_shares(rounded(eosin_scales[1]), radius_px=2)),
+            *(detail_shape(finer, coarser) for finer, coarser in pairwise(eosin_scales)),
+        ],
+        dtype=np.float32,
     )
 
 
+def _root(shares: Floats) -> Floats:
+    # The offset keeps a stray pixel in a bin that is usually empty from looking like a finding.
+    return np.sqrt(shares + 0.002)
+
+
+def _tamed_moments(table: Floats) -> Floats:
+    mean, spread, skew = table.T
+    return np.column_stack([mean, np.log1p(spread), np.arcsinh(skew)])
+
+
+def _tamed_haralick(table: Floats) -> Floats:
+    energy, contrast, *others = (table[:, HARALICK.index(name)] for name in _HARALICK_USED)
+    return np.column_stack([np.log(energy + 0.02), np.log(contrast + 0.02), *others])
+
+
+def _named(group: str, names: Iterable[str]) -> list[str]:
+    return [f"{group}: {name}" for name in names]
+
+
+def _bins(first: str, second: str, bins: int) -> list[str]:
+    cells = product(range(1, bins + 1), repeat=2)
+    return [f"share: {first} {i}/{bins}, {second} {j}/{bins}" for i, j in cells]
+
+
 _COLUMNS = (
-    *(f"{plane} {name}" for plane in PLANES for name in STATISTICS),
-    *(f"{plane} {name} {d} px" for plane in PLANES[3:] for d in (1, 3) for name in HARALICK),
+    *_named("haematoxylin", MOMENTS),
+    *_named("eosin", MOMENTS),
+    *_bins("haematoxylin", "eosin share", 6),
+    *_bins("grey", "redness", 5),
+    *_bins("haematoxylin", "surroundings", 5),
+    *_named("haematoxylin Haralick", _HARALICK_USED),
+    *_named("grey Gabor", (f"{b} px over {a} px" for a, b in pairwise(WAVELENGTHS_PX))),
+    *_named("haematoxylin grains", (f"under {sieve} px" for sieve in SIEVES_PX)),
+    *_named("haematoxylin pattern at 1 px", PATTERNS),
+    *_named("haematoxylin pattern at 4 px", PATTERNS),
+    *_named("eosin pattern at 2 px", PATTERNS),
+    *_named(
+        "eosin detail", (f"{name} at {s} px" for s, name in product(_DETAIL_SIGMAS_PX, DETAIL))
+    ),
 )
-DEFAULT = Extractor("default", 0, _COLUMNS, _measure)
+
+DEFAULT = Extractor(name="default", version=1, columns=_COLUMNS, measure=_measure)

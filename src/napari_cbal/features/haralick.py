@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from napari_cbal.features.compiled import kernel
+from napari_cbal.features.histograms import LEVELS, pair_counts
 from napari_cbal.records.arrays import Floats, Ints, Pixels
 
-LEVELS = 16
 HARALICK = (
     "energy",
     "contrast",
@@ -28,48 +28,20 @@ HARALICK = (
 _COUNT_BITS = np.arange(2**13) * np.log2(np.maximum(np.arange(2**13), 1))
 
 
-def haralick(planes: Pixels, distance_px: int) -> Floats:
-    """`HARALICK` for each 8-bit image of `planes` (n, height, width), cut to 16 levels."""
-    return haralick_statistics(cooccurrence(planes, distance_px))
+def haralick(plane: Pixels, distance_px: int) -> Floats:
+    """`HARALICK` for each image of `plane` (n, side, side), cut to 16 levels.
 
-
-def cooccurrence(planes: Pixels, distance_px: int) -> Ints:
-    """Symmetric counts (n, 16, 16) of pairs of levels, pooled over the four directions."""
-    counts = np.zeros((len(planes), LEVELS * LEVELS), np.int32)
-    _, height, width = planes.shape
-    flat = planes.reshape(len(planes), -1)
-    _count_pairs(flat, width, distance_px, np.empty(height * width, np.uint8), counts)
-    square = counts.reshape(-1, LEVELS, LEVELS)
-    return square + square.transpose(0, 2, 1)
-
-
-def haralick_statistics(counts: Ints) -> Floats:
-    """`HARALICK` for each symmetric matrix of `counts` (n, 16, 16). Entropies are in bits."""
-    out = np.empty((len(counts), len(HARALICK)), np.float32)
-    _statistics(
-        counts.reshape(len(counts), -1), _COUNT_BITS, np.zeros((3, 2 * LEVELS), np.int32), out
-    )
+    The four directions are pooled in one symmetric matrix. Entropies are in bits.
+    """
+    d = distance_px
+    counts = pair_counts(plane, plane, [(0, d), (d, -d), (d, 0), (d, d)])
+    symmetric = (counts + counts.transpose(0, 2, 1)).reshape(len(plane), -1)
+    out = np.empty((len(plane), len(HARALICK)), np.float32)
+    _statistics(symmetric, _COUNT_BITS, np.empty((3, 2 * LEVELS), np.int32), out)
     return out
 
 
-@kernel
-def _count_pairs(images: Pixels, width: int, distance: int, pairs: Pixels, out: Ints) -> None:
-    size = images.shape[1]
-    for n in range(len(images)):
-        image, counts = images[n], out[n]
-        for down, across in ((0, 1), (1, -1), (1, 0), (1, 1)):
-            # Pair the flattened image with itself, which vectorises, and then count only the
-            # pairs that do not wrap round the edge.
-            other = image[(down * width + across) * distance :]
-            for i in range(len(other)):
-                pairs[i] = (image[i] & 0xF0) | (other[i] >> 4)
-            length = np.uint64(width - abs(across) * distance)
-            for start in range(distance * (across < 0), size - down * distance * width, width):
-                for j in range(length):
-                    counts[pairs[np.uint64(start) + j]] += 1
-
-
-@kernel
+@kernel(exact=False)
 def _entropy(counts: Ints, total: int, table: Floats) -> float:
     bits = 0.0
     for i in range(len(counts)):
@@ -78,7 +50,7 @@ def _entropy(counts: Ints, total: int, table: Floats) -> float:
     return max(math.log2(total) - bits / total, 0.0)
 
 
-@kernel
+@kernel(exact=False)
 def _statistics(matrices: Ints, table: Floats, margins: Ints, out: Floats) -> None:
     levels, sums, differences = margins[0], margins[1], margins[2]
     for n in range(len(matrices)):
