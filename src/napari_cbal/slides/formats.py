@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from napari_cbal.records.errors import SlideError
-from napari_cbal.slides.layouts import dicom_series, is_ome_zarr
+from napari_cbal.slides.layouts import dicom_series, is_ome_zarr, is_whole_dicom, series_of
 from napari_cbal.slides.source import MAX_SIDE_PX, MAX_TILE_PX, Source, damaged, unreachable
 
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -54,6 +54,8 @@ def _read_file(path: Path) -> Source:
         magic = file.read(4)
     if not magic:
         raise damaged(path, "the file is empty")
+    if path.suffix.lower() == ".dcm" and not all(map(is_whole_dicom, series_of(path))):
+        raise damaged(path, "a file of its DICOM series is truncated")
     is_tiff = magic in _TIFF_MAGIC
     vendor = OpenSlide.detect_format(path)
     if vendor not in (None, "aperio", "generic-tiff"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,15 @@ from napari_cbal.slides.colour import (
     white_level,
 )
 from napari_cbal.slides.pixel_size import pixel_sides, stated_um
-from napari_cbal.slides.source import CorruptTile, Level, ReadTile, Source, damaged, stack_obstacle
+from napari_cbal.slides.source import (
+    GLASS,
+    CorruptTile,
+    Level,
+    ReadTile,
+    Source,
+    damaged,
+    stack_obstacle,
+)
 
 _MIN_TILE_PX = 256  # zarr's cost for each call outweighs the decoding of smaller chunks.
 
@@ -32,7 +41,8 @@ class ZarrLevel(Level):
         self._path, self._array, self._axes = path, array, axes
         y, x = axes.index("Y"), axes.index("X")
         self.shape = array.shape[y], array.shape[x]
-        height, width = (array.chunks[i] * max(1, _MIN_TILE_PX // array.chunks[i]) for i in (y, x))
+        self._chunk = array.chunks[y], array.chunks[x]
+        height, width = (side * max(1, _MIN_TILE_PX // side) for side in self._chunk)
         self.tile = height, width
 
     @contextmanager
@@ -40,11 +50,18 @@ class ZarrLevel(Level):
         self._path.stat()  # To zarr, a folder that is gone is an array of unwritten chunks.
         yield self._read
 
-    def _read(self, row: int, col: int) -> Pixels | None:
+    def _read(self, row: int, col: int) -> Pixels:
         samples = self.samples(row, col)
-        return None if samples is None else self.colours.to_rgb(samples)
+        pixels = self.colours.to_rgb(samples)
+        height, width = self._chunk
+        for top, left in product(range(0, len(pixels), height), range(0, pixels.shape[1], width)):
+            chunk = np.s_[top : top + height, left : left + width]
+            # A chunk that was never written reads as zeros.
+            if not (samples[top, left].any() or samples[chunk].any()):
+                pixels[chunk] = GLASS
+        return pixels
 
-    def samples(self, row: int, col: int) -> Samples | None:
+    def samples(self, row: int, col: int) -> Samples:
         """A tile at the depth at which it is stored."""
         height, width = self.tile
         spans = {
@@ -58,8 +75,6 @@ class ZarrLevel(Level):
             raise
         except Exception as error:  # Each codec has errors of its own.
             raise CorruptTile from error
-        if not block.any():  # Chunks that were never written read as zeros.
-            return None
         kept = [axis for axis in self._axes if axis in spans]
         return np.atleast_3d(block.transpose([kept.index(a) for a in "YXC" if a in kept]))
 

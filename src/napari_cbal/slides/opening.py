@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_cbal.records.errors import SlideError
 from napari_cbal.slides.digests import digest_files, digest_tree
-from napari_cbal.slides.layouts import dicom_series, is_mirax_data, is_ome_zarr, visible
+from napari_cbal.slides.layouts import dicom_series, is_mirax_data, is_ome_zarr, series_of, visible
 from napari_cbal.slides.slide import Slide
 from napari_cbal.slides.source import unreachable
 
@@ -107,7 +107,7 @@ def _files_of(path: Path) -> list[Path]:
     if path.is_dir():
         return [file for files in dicom_series(path) for file in files]
     if path.suffix.lower() == ".dcm":
-        return next((files for files in dicom_series(path.parent) if path in files), [path])
+        return series_of(path)
     if path.suffix.lower() == ".mrxs" and is_mirax_data(data := path.with_suffix("")):
         return [path, *(file for file in visible(data) if file.suffix.lower() == ".dat")]
     return [path]

@@ -23,9 +23,9 @@ def paint_section(rng: np.random.Generator, cancer_share: float) -> tuple[Pixels
     """The pixels of one section, and which of them lie in cancer."""
     section = _Section(rng, cancer_share)
     section.paint_stroma()
+    section.paint_lymphocytes()
     section.paint_fat()
     section.paint_benign_glands()
-    section.paint_lymphocytes()
     section.paint_cancer()
     scale = _MAP_UM // UM_PER_PX
     return section.scan(), (section.kinds == _CANCER).repeat(scale, 0).repeat(scale, 1)
@@ -153,16 +153,18 @@ class _Section:
                 self._nucleus(x, y, 2.4, 205)
 
     def paint_cancer(self) -> None:
-        """Small crowded nests with large, uneven nuclei and at most a slit of lumen."""
+        """Small crowded nests with large, uneven nuclei and little or no lumen."""
         self._taken[self.kinds == _CANCER] = False
-        for x, y, radius in self._pack(_CANCER, (12, 30), 11):
-            self._fill(self._blob(x, y, 1.15 * radius, 0.2), 62, 66)
-            for _ in range(round(radius**2 / 34)):
+        grades = (0.5 + 0.35 * self._field(220)).clip(0, 1)  # Low grades look more like glands.
+        for x, y, radius in self._pack(_CANCER, (12, 30), 13):
+            grade = grades[int(y / _MAP_UM), int(x / _MAP_UM)]
+            self._fill(self._blob(x, y, 1.15 * radius, 0.2), int(34 + 24 * grade), 60)
+            for _ in range(round(radius**2 / (46 - 12 * grade))):
                 angle, away, size = self._rng.uniform((0, 0.1, 2.8), (2 * np.pi, 1, 5.2))
                 away = radius * math.sqrt(away)
                 self._nucleus(x + away * math.cos(angle), y + away * math.sin(angle), size, 165)
-            if self._rng.random() < 0.45:
-                self._fill(self._blob(x, y, 0.25 * radius, 0.3), 4, 10)
+            if self._rng.random() > grade:
+                self._fill(self._blob(x, y, (0.5 - 0.3 * grade) * radius, 0.25), 4, 10)
 
     def scan(self) -> Pixels:
         """Light through both stains, whose strength and hue differ from slide to slide."""
@@ -174,7 +176,7 @@ class _Section:
         first, second = (
             np.arange(256)[:, None] / 105 * stain * self._rng.uniform(0.93, 1.07, 3) * strength
             for stain, strength in zip(
-                (_HAEMATOXYLIN, _EOSIN), self._rng.uniform((0.85, 0.65), (1.15, 1)), strict=True
+                (_HAEMATOXYLIN, _EOSIN), self._rng.uniform((0.8, 0.55), (1.15, 0.95)), strict=True
             )
         )
         lamp = self._rng.uniform(240, 246) + self._rng.uniform(-1.5, 1.5, 3)

@@ -11,7 +11,7 @@ from napari_cbal.records.arrays import Pixels
 from napari_cbal.slides.colour import Colours, white_level
 from napari_cbal.slides.pixel_size import pixel_sides, stated_um
 from napari_cbal.slides.source import Level, ReadTile, Source
-from napari_cbal.slides.tile_cache import STRIPS, file_version
+from napari_cbal.slides.tile_cache import RECENT, file_version
 
 _FORMATS = ("PNG", "JPEG")
 
@@ -23,12 +23,12 @@ class PlainLevel(Level):
         self._path = path
         self._key = file_version(path)
         # Only decoding shows that a picture is truncated.
-        height, width, _ = STRIPS.get(self._key, self._decode).shape
+        height, width, _ = RECENT.get(self._key, self._decode).shape
         self.shape = self.tile = height, width
 
     @contextmanager
     def reader(self) -> Iterator[ReadTile]:
-        yield lambda row, col: STRIPS.get(self._key, self._decode)
+        yield lambda row, col: RECENT.get(self._key, self._decode)
 
     def _decode(self) -> Pixels:
         with Image.open(self._path, formats=_FORMATS) as image:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from napari_cbal.records.arrays import Pixels
 from napari_cbal.slides.source import Level, ReadTile, Source
-from napari_cbal.slides.tile_cache import TileCache
+from napari_cbal.slides.tile_cache import RECENT, TileCache
 
 MAX_COARSEST_PX = 2048  # napari reads the coarsest level whole, into one texture.
 _SHRINK = 4
@@ -20,10 +20,11 @@ _MAX_KEPT_PX = 90_000_000  # A larger level would push the coarser ones out of t
 class BuiltLevel(Level):
     """A level averaged from a finer one, a tile at a time as tiles are asked for."""
 
-    tile = (256, 256)
-
     def __init__(self, finer: Level, key: Hashable) -> None:
         self.shape = max(1, finer.shape[0] // _SHRINK), max(1, finer.shape[1] // _SHRINK)
+        # Squares would decode each strip of the finer level once for every square along it.
+        in_strips = finer.tile[1] >= finer.shape[1]
+        self.tile = (16, self.shape[1]) if in_strips else (256, 256)
         self._finer, self._key = finer, key
 
     @contextmanager
@@ -31,15 +32,14 @@ class BuiltLevel(Level):
         yield self._read
 
     def _read(self, row: int, col: int) -> Pixels:
-        if self.shape[0] * self.shape[1] > _MAX_KEPT_PX:
-            return self._build(row, col)
-        return _BUILT.get((self._key, self.shape, row, col), lambda: self._build(row, col))
+        cache = _BUILT if self.shape[0] * self.shape[1] <= _MAX_KEPT_PX else RECENT
+        return cache.get((self._key, self.shape, row, col), lambda: self._build(row, col))
 
     def _build(self, row: int, col: int) -> Pixels:
-        side = self.tile[0] * _SHRINK
+        tall, wide = (side * _SHRINK for side in self.tile)
         height, width = self._finer.shape
-        top, left = row * side, col * side
-        finer = self._finer.window(top, min(top + side, height), left, min(left + side, width))
+        top, left = row * tall, col * wide
+        finer = self._finer.window(top, min(top + tall, height), left, min(left + wide, width))
         return np.array(Image.fromarray(finer).reduce(_SHRINK))
 
 

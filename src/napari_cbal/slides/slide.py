@@ -144,11 +144,11 @@ class _LevelArray:
 
     def __getitem__(self, key: tuple[slice | int, ...]) -> Pixels:
         # dask folds a caller's own slicing into the key, steps and single indices included.
-        y, x, *channel = (*key, *[slice(None)] * (3 - len(key)))
+        y, x, channel = [*key, slice(None), slice(None)][:3]
         (top, bottom, y), (left, right, x) = _span(y, self.shape[0]), _span(x, self.shape[1])
         with self._slide.reading():
             window = self._slide._pyramid[self._index][0].window(top, bottom, left, right)
-        return window[y, x, channel[0]]
+        return window[y, x, channel]
 
 
 def _span(index: slice | int, length: int) -> tuple[int, int, slice | int]:

@@ -1,5 +1,6 @@
 """Find the pyramid, colours and pixel size of an Aperio, OME or generic TIFF."""
 
+import logging
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -28,6 +29,9 @@ Planes = list[TiffPage | TiffFrame]
 _SIDE_IMAGE = re.compile(r"(?<![a-z])(label|macro|overview|thumbnail)(?![a-z])", re.I)
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+
+# Damage is reported as a SlideError. Without a handler, tifffile would print it as well.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(path: Path) -> Source:
@@ -84,7 +88,7 @@ def _area(page: TiffPage) -> int:
 
 
 def _is_side_series(series: TiffPageSeries) -> bool:
-    return bool(_SIDE_IMAGE.search(series.name)) or _is_side_page(
+    return bool(_SIDE_IMAGE.fullmatch(series.name.removesuffix(" image"))) or _is_side_page(
         series.keyframe, series.keyframe.parent.pages.first
     )
 

@@ -1,10 +1,11 @@
 """Decode the tiles or strips of one TIFF level, with no file left open between batches."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 from PIL import Image
@@ -13,10 +14,11 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TiffFrame, TiffPage
 from napari_cbal.records.arrays import Pixels
 from napari_cbal.slides.colour import Colours, Samples
 from napari_cbal.slides.source import CorruptTile, Level, ReadTile
-from napari_cbal.slides.tile_cache import STRIPS, file_version
+from napari_cbal.slides.tile_cache import RECENT, file_version
 
-_RAW_TILE = (128, 4096)
-_JPEG_END = b"\xff\xd9"
+_RAW_TILE = (256, 1024)
+_JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _J2K_START = b"\xff\x4f"
 _J2K_CHROMA_STEP = 46  # Where the second component's horizontal subsampling is stored.
 
@@ -25,7 +27,7 @@ class TiffLevel(Level):
     """A level stored in one page, or in one page for each channel."""
 
     def __init__(self, path: Path, pages: Sequence[TiffPage | TiffFrame]) -> None:
-        page = pages[0].keyframe
+        page = cast(TiffPage, pages[0].keyframe)
         self.colours = Colours()
         self.shape = page.imagelength, page.imagewidth
         self._path = path
@@ -64,7 +66,7 @@ class TiffLevel(Level):
 
         if self._page.is_tiled or self._is_raw:
             return decode()
-        return STRIPS.get((self._key, row), decode)
+        return RECENT.get((self._key, row), decode)
 
     def samples(self, file: BinaryIO, row: int, col: int) -> Samples | None:
         """A tile at the depth at which it is stored."""
@@ -95,8 +97,7 @@ class TiffLevel(Level):
         file.seek(self._offsets[plane, index])
         data = file.read(self._counts[plane, index])
         compression = self._page.compression
-        # libjpeg paints the rest of a tile that is cut short grey, and does not complain.
-        if compression == COMPRESSION.JPEG and data.rfind(_JPEG_END) < 0:
+        if compression == COMPRESSION.JPEG and not _scan_is_whole(data):
             raise CorruptTile
         try:
             segment = self._decode(data, index)[0]
@@ -128,6 +129,12 @@ class TiffLevel(Level):
         if len(data) < height * width * pixel_bytes:
             raise CorruptTile
         return np.frombuffer(data, self._dtype).reshape(height, width, -1)
+
+
+def _scan_is_whole(jpeg: bytes) -> bool:
+    """libjpeg paints the rest of a cut or overwritten tile grey, and does not complain."""
+    marker = _JPEG_MARKER.search(jpeg, jpeg.rfind(_JPEG_SCAN) + len(_JPEG_SCAN))
+    return marker is not None and marker[0] == _JPEG_END
 
 
 def _converted(samples: Samples, mode: str) -> Pixels:

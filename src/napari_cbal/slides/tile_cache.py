@@ -42,5 +42,5 @@ class TileCache:
             return tile
 
 
-# Strips and plain images are as wide as the slide, so neighbouring reads want the same ones.
-STRIPS = TileCache(256 * 2**20)
+# For what neighbouring reads want again: strips, plain pictures, tiles of large built levels.
+RECENT = TileCache(256 * 2**20)

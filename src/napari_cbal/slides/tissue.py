@@ -14,16 +14,17 @@ from napari_cbal.slides.regions import levels_resolving, read_from_level
 from napari_cbal.slides.slide import Slide
 from napari_cbal.slides.source import GLASS
 
-TISSUE_VERSION = 1
+TISSUE_VERSION = 2
 
 _MIN_SAMPLES = 12  # along a region's side
 _MAX_SAMPLE_UM = 17  # Coarser samples dilute the membranes of fat into the noise.
 _BLOCK_SAMPLES = 1536
-_DARK_SHARE = 0.08  # Dust covers less of a region than this.
+_DARK_SHARE = 0.04  # Dust covers less of a region than this.
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 # The rest are grey levels.
 _BLACK = 12
-_MIN_CONTRAST = 5
+_MIN_CONTRAST = 6
 _MIN_STAIN = 12
 _MIN_DARKNESS = 50
 _DIMMEST_GLASS = 140
@@ -64,8 +65,8 @@ def _summarise(cells: Pixels) -> Pixels:
         inner[:, tall[..., :-2] | tall[..., 1:-1] | tall[..., 2:]] = GLASS
     inner = inner.reshape(3, len(cells), -1)
     count = inner.shape[-1]
-    # Every stain absorbs in some channel.
-    ordered = np.sort(inner.min(axis=0).astype(np.int16), axis=-1)
+    # JPEG keeps brightness sharp but smears colour into the neighbours, so structure is brightness.
+    ordered = np.sort(np.rint(np.einsum("c,cns->ns", _LUMA, inner.astype(np.float32))), axis=-1)
     rank = round(_DARK_SHARE * count)
     colour = (inner.sum(axis=-1, dtype=np.uint32) + count // 2) // count
     return np.column_stack([*colour, ordered[:, rank], ordered[:, -1 - rank]]).astype(np.uint8)
@@ -74,19 +75,20 @@ def _summarise(cells: Pixels) -> Pixels:
 def _is_tissue(summary: Ints) -> Bools:
     colour, dark, light = summary[..., :3], summary[..., 3], summary[..., 4]
     glass = _glass_colour(colour[light - dark < _MIN_CONTRAST])
-    # White padding beside grey glass is an edge, but not one that is darker than the glass.
-    structured = np.minimum(light, glass.min()) - dark >= _MIN_CONTRAST
-    darkness = glass.min() - dark
-    stained = (np.ptp(colour - glass, axis=-1) >= _MIN_STAIN) & (darkness >= _MIN_CONTRAST)
-    return np.asarray(structured | stained | (darkness >= _MIN_DARKNESS))
+    darkness = round(float(_LUMA @ glass)) - dark
+    # White padding beside grey glass is structure too, but none that is darker than the glass.
+    departs = (light - dark >= _MIN_CONTRAST) | (np.ptp(colour - glass, axis=-1) >= _MIN_STAIN)
+    return np.asarray(darkness >= np.where(departs, _MIN_CONTRAST, _MIN_DARKNESS))
 
 
 def _glass_colour(flat: Ints) -> Ints:
     """The usual colour of the featureless cells that could be glass; white if there are none."""
-    is_white = flat.min(axis=-1) >= GLASS - 1
-    # White is either padding or the glass itself. Beside it, an even colour is more likely stain.
-    max_tint = _MIN_STAIN if is_white.any() else _MAX_TINT
-    glassy = ~is_white & (flat.min(axis=-1) >= _DIMMEST_GLASS) & (np.ptp(flat, axis=-1) <= max_tint)
-    if not glassy.any() or glassy.sum() < 0.02 * is_white.sum():
+    tint = np.ptp(flat, axis=-1)
+    glassy = (flat.min(axis=-1) >= _DIMMEST_GLASS) & (tint <= _MAX_TINT)
+    pink = glassy & (tint >= _MIN_STAIN) & (flat.argmin(axis=-1) == 1)
+    if pink.sum() < 0.8 * glassy.sum():  # Beside clearer glass, pink is stain.
+        glassy &= ~pink
+    scanned = glassy & (flat.min(axis=-1) < GLASS - 1)  # Pure white may be padding.
+    if scanned.sum() <= 0.005 * glassy.sum():
         return np.full(3, GLASS, np.int16)
-    return np.asarray(np.median(flat[glassy], axis=0), np.int16)
+    return np.asarray(np.median(flat[scanned], axis=0), np.int16)
