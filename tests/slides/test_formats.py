@@ -10,7 +10,15 @@ from PIL import Image
 from napari_cbal.records.errors import SlideError
 from napari_cbal.slides.opening import open_slide
 from tests.slides.files import difference, picture, resized, resolution, write_tiff, write_zarr
-from tests.slides.vendor_files import write_dicom, write_mrxs, write_philips, write_scn, write_svs
+from tests.slides.vendor_files import (
+    write_bif,
+    write_dicom,
+    write_mrxs,
+    write_ndpi,
+    write_philips,
+    write_scn,
+    write_svs,
+)
 
 RGB = picture()
 PLANES = np.moveaxis(RGB, -1, 0)
@@ -156,9 +164,12 @@ def test_dicom_opens_by_file_or_folder(tmp_path):
         assert difference(open_slide(path).levels[0], WHOLE_TILES).mean() < 3
 
 
-def test_philips(tmp_path):
-    slide = open_slide(write_philips(tmp_path / "a.tiff", WHOLE_TILES))
-    assert slide.um_per_px == 0.5
+@pytest.mark.parametrize(
+    ("name", "write"), [("a.tiff", write_philips), ("a.bif", write_bif), ("a.ndpi", write_ndpi)]
+)
+def test_vendor_tiffs(tmp_path, name, write):
+    slide = open_slide(write(tmp_path / name, WHOLE_TILES))
+    assert slide.require_analysable() == 0.5
     assert difference(slide.levels[0], WHOLE_TILES).mean() < 3
 
 
@@ -260,6 +271,7 @@ def test_other_formats_refuse_analysis_too(tmp_path):
     dyes = {"channels": [{"label": name} for name in ("DAPI", "GFP", "Cy5")]}
     for path, cause in (
         (write_zarr(tmp_path / "z.zarr", PLANES, "zyx"), "z-stack"),
+        (write_ndpi(tmp_path / "z.ndpi", WHOLE_TILES, planes=3), "z-stack of 3"),
         (write_zarr(tmp_path / "f.zarr", PLANES, omero=dyes), "fluorescence"),
         (write_mrxs(tmp_path / "f.mrxs", WHOLE_TILES, kind="FLUORESCENCE"), "fluorescence"),
     ):

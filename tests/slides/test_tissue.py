@@ -40,10 +40,12 @@ def test_dense_pale_and_fatty_tissue_stay_and_glass_goes(tmp_path, colour, paddi
     assert found_in(tmp_path, pixels) == [[1, 1], [3, 2], [5, 4]]
 
 
-def test_jpeg_does_not_spread_a_region_to_its_neighbours(tmp_path):
+@pytest.mark.parametrize("padding", [0, 255])
+def test_jpeg_ringing_beside_tissue_and_padding_is_not_tissue(tmp_path, padding):
     pixels = glass((242,) * 3)
+    pixels[:, 6 * SIDE + 17 :] = pixels[5 * SIDE + 30 :] = padding
     cell(pixels, 2, 3)[:] = picture(SIDE, SIDE) * [0.7, 0.3, 0.7]
-    assert found_in(tmp_path, pixels, compression="jpeg") == [[2, 3]]
+    assert found_in(tmp_path, pixels, compression="jpeg", compressionargs={"level": 75}) == [[2, 3]]
 
 
 def test_uneven_light_is_not_tissue(tmp_path):

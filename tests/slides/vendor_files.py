@@ -81,6 +81,49 @@ def write_philips(path, pixels):
     return path
 
 
+def write_bif(path, pixels):
+    """One level of 0.5 µm pixels."""
+    packet = b'<Metadata><iScan Magnification="20" ScanRes="0.5"/></Metadata>'
+    tiled = {"tile": (TILE, TILE), "compression": "jpeg", "metadata": None}
+    with tifffile.TiffWriter(path) as tiff:
+        xmp = [(700, "B", len(packet), packet, True)]
+        tiff.write(0 * pixels, description="Label Image", extratags=xmp, **tiled)
+        tiff.write(pixels, description="level=0 mag=20 quality=95", **tiled)
+    return path
+
+
+def write_ndpi(path, pixels, planes=1):
+    """One level of 0.5 µm pixels. NDPI is a TIFF whose offsets have 64 bits."""
+    jpeg = imagecodecs.jpeg8_encode(pixels, level=95, subsampling="444")
+    values = struct.pack("<2I3H", 20_000, 1, 8, 8, 8) + b"Hamamatsu\0"
+    start = 12 + len(values)
+    data = b"II*\0" + struct.pack("<Q", start + len(jpeg)) + values + jpeg
+    for plane in range(planes):
+        tags = [  # code, type, count, value or offset
+            (256, 4, 1, pixels.shape[1]),
+            (257, 4, 1, pixels.shape[0]),
+            (258, 3, 3, 20),
+            (259, 3, 1, 7),
+            (262, 3, 1, 6),
+            (271, 2, 10, 26),
+            (273, 4, 1, start),
+            (277, 3, 1, 3),
+            (278, 4, 1, pixels.shape[0]),
+            (279, 4, 1, len(jpeg)),
+            (282, 5, 1, 12),
+            (283, 5, 1, 12),
+            (296, 3, 1, 3),
+            (65420, 4, 1, 1),
+            (65421, 11, 1, int.from_bytes(struct.pack("<f", 20), "little")),
+            (65424, 9, 1, 1000 * plane),
+        ]
+        data += struct.pack("<H", len(tags)) + b"".join(struct.pack("<HHII", *tag) for tag in tags)
+        following = len(data) + 8 + 4 * len(tags) if plane + 1 < planes else 0
+        data += struct.pack("<Q", following) + bytes(4 * len(tags))
+    path.write_bytes(data)
+    return path
+
+
 def write_mrxs(path, pixels, missing=(), kind="BRIGHTFIELD"):
     """One level of 0.5 µm pixels, without the tiles numbered in `missing`."""
     folder = path.with_suffix("")

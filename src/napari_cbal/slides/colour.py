@@ -81,6 +81,7 @@ def is_fluorescence(channels: int, names: Iterable[str], probed: Samples, white:
     """
     if channels not in (1, 3) or any(_DYES.search(name) for name in names):
         return True
-    brightest = probed.max(axis=-1)
-    lit = brightest[brightest > 0]  # Zero may be padding.
-    return lit.size > 0 and float(np.median(lit)) < 0.25 * white
+    lit = probed[probed.any(axis=-1)]  # Zero may be padding.
+    # Brightfield is seldom stored deeper than 8 bits, so then every channel has to be bright.
+    light = lit.max(axis=-1) if probed.dtype == np.uint8 else lit.min(axis=-1)
+    return light.size > 0 and float(np.median(light)) < 0.25 * white

@@ -101,7 +101,7 @@ class TiffLevel(Level):
             raise CorruptTile
         try:
             segment = self._decode(data, index)[0]
-        except (RuntimeError, ValueError, IndexError) as error:
+        except Exception as error:  # Each codec has errors of its own.
             raise CorruptTile from error
         height = min(self.tile[0], self.shape[0] - row * self.tile[0])
         width = min(self.tile[1], self.shape[1] - col * self.tile[1])

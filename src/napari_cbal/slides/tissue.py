@@ -7,6 +7,7 @@ tissue if it has structure that is darker than the glass, or a colour that the g
 from itertools import product
 
 import numpy as np
+from scipy import ndimage
 
 from napari_cbal.records.arrays import Bools, Ints, Pixels
 from napari_cbal.records.grid import Grid
@@ -19,6 +20,7 @@ TISSUE_VERSION = 2
 _MIN_SAMPLES = 12  # along a region's side
 _MAX_SAMPLE_UM = 17  # Coarser samples dilute the membranes of fat into the noise.
 _BLOCK_SAMPLES = 1536
+_PADDING_WINDOW = 9  # samples
 _DARK_SHARE = 0.04  # Dust covers less of a region than this.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -60,9 +62,10 @@ def _summarise(cells: Pixels) -> Pixels:
     black = planes.max(axis=0) <= _BLACK
     # The outer ring is left out: the neighbours bleed into it on a coarse, compressed level.
     inner = planes[:, :, 1:-1, 1:-1].copy()
-    if black.any():  # Padding, and the samples beside it that are part padding, become glass.
-        tall = black[:, :-2] | black[:, 1:-1] | black[:, 2:]
-        inner[:, tall[..., :-2] | tall[..., 1:-1] | tall[..., 2:]] = GLASS
+    # Black padding becomes glass, and so do the samples beside it, which JPEG makes ring.
+    padded = np.flatnonzero(black.sum(axis=(1, 2)) >= cells.shape[1] // 2)
+    near = ndimage.maximum_filter(black[padded], size=_PADDING_WINDOW, axes=(1, 2))
+    inner[:, padded] = np.where(near[:, 1:-1, 1:-1], GLASS, inner[:, padded])
     inner = inner.reshape(3, len(cells), -1)
     count = inner.shape[-1]
     # JPEG keeps brightness sharp but smears colour into the neighbours, so structure is brightness.
