@@ -25,6 +25,15 @@ def baseline_features(pixels):
     return np.array([_baseline(image) for image in pixels], np.float32)
 
 
+def nyxus_features(pixels):
+    """Nyxus's intensity, co-occurrence and Gabor features, of grey alone."""
+    from nyxus import Nyxus  # Not every platform has it.
+
+    grey = np.array([cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in pixels], np.uint32)
+    nyxus = Nyxus(["*ALL_INTENSITY*", "*ALL_GLCM*", "GABOR"], n_feature_calc_threads=1)
+    return nyxus.featurize(grey, np.ones_like(grey))
+
+
 def _baseline(image):
     stains = rgb2hed(image)[..., :2].transpose(2, 0, 1)
     stains = np.clip(stains * np.array([1275, 2550])[:, None, None], 0, 255).astype(np.uint8)

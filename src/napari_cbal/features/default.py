@@ -5,7 +5,7 @@ or roots, and textures as ratios, which a stronger stain changes little.
 """
 
 from collections.abc import Iterable
-from itertools import pairwise, product
+from itertools import compress, pairwise, product
 
 import numpy as np
 
@@ -23,6 +23,12 @@ from napari_cbal.records.arrays import Floats, Pixels
 # The other eight nearly repeat these, and a column that adds nothing costs labels.
 _HARALICK_USED = ("energy", "contrast", "correlation", "homogeneity", "information 1")
 _DETAIL_SIGMAS_PX = (1, 2, 4)
+_STAIN_BINS = (6, 4)
+_COLOUR_BINS = (5, 5)
+_CONTEXT_BINS = (5, 5)
+# Hardly any pixel is three bins from its surroundings. Standardising so empty a column would
+# magnify the few that are.
+_CONTEXT_USED = [abs(own - around) <= 2 for own, around in np.ndindex(_CONTEXT_BINS)]
 
 
 def _measure(pixels: Pixels) -> Floats:
@@ -36,9 +42,9 @@ def _measure(pixels: Pixels) -> Floats:
         [
             _tamed_moments(nuclear_moments),
             _tamed_moments(moments(eosin)),
-            _root(joint_shares(haematoxylin, planes.eosin_share, bins=6)),
-            _root(joint_shares(planes.grey, planes.redness, bins=5)),
-            _root(joint_shares(haematoxylin, surroundings, bins=5)),
+            _root(joint_shares(haematoxylin, planes.eosin_share, _STAIN_BINS)),
+            _root(joint_shares(planes.grey, planes.redness, _COLOUR_BINS)),
+            _root(joint_shares(haematoxylin, surroundings, _CONTEXT_BINS)[:, _CONTEXT_USED]),
             _tamed_haralick(haralick(haematoxylin, distance_px=2)),
             np.diff(np.log(gabor_energy(planes.grey) + 0.05)),
             granulometry(haematoxylin) / (nuclear_moments[:, [MOMENTS.index("spread")]] + 2),
@@ -53,7 +59,8 @@ def _measure(pixels: Pixels) -> Floats:
 
 def _root(shares: Floats) -> Floats:
     # The offset keeps a stray pixel in a bin that is usually empty from looking like a finding.
-    return np.sqrt(shares + 0.002)
+    roots: Floats = np.sqrt(shares + 0.002)
+    return roots
 
 
 def _tamed_moments(table: Floats) -> Floats:
@@ -70,17 +77,18 @@ def _named(group: str, names: Iterable[str]) -> list[str]:
     return [f"{group}: {name}" for name in names]
 
 
-def _bins(first: str, second: str, bins: int) -> list[str]:
-    cells = product(range(1, bins + 1), repeat=2)
-    return [f"share: {first} {i}/{bins}, {second} {j}/{bins}" for i, j in cells]
+def _bins(first: str, second: str, bins: tuple[int, int]) -> list[str]:
+    return [
+        f"share: {first} {i + 1}/{bins[0]}, {second} {j + 1}/{bins[1]}" for i, j in np.ndindex(bins)
+    ]
 
 
 _COLUMNS = (
     *_named("haematoxylin", MOMENTS),
     *_named("eosin", MOMENTS),
-    *_bins("haematoxylin", "eosin share", 6),
-    *_bins("grey", "redness", 5),
-    *_bins("haematoxylin", "surroundings", 5),
+    *_bins("haematoxylin", "eosin share", _STAIN_BINS),
+    *_bins("grey", "redness", _COLOUR_BINS),
+    *compress(_bins("haematoxylin", "surroundings", _CONTEXT_BINS), _CONTEXT_USED),
     *_named("haematoxylin Haralick", _HARALICK_USED),
     *_named("grey Gabor", (f"{b} px over {a} px" for a, b in pairwise(WAVELENGTHS_PX))),
     *_named("haematoxylin grains", (f"under {sieve} px" for sieve in SIEVES_PX)),
@@ -92,4 +100,4 @@ _COLUMNS = (
     ),
 )
 
-DEFAULT = Extractor(name="default", version=1, columns=_COLUMNS, measure=_measure)
+DEFAULT = Extractor(name="default", version=2, columns=_COLUMNS, measure=_measure)

@@ -26,7 +26,8 @@ def granulometry(plane: Pixels) -> Floats:
         for back in steps[:done]:
             opened = _dilate(_dilate(opened, back), back * side)
         totals.append(_totals(opened, n))
-    return -np.diff(np.stack(totals, axis=1).astype(np.float64)) / side**2
+    means: Floats = np.stack(totals, axis=1).astype(np.float64) / side**2
+    return means[:, :-1] - means[:, 1:]
 
 
 def _erode(flat: Pixels, shift: int) -> Pixels:

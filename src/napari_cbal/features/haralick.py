@@ -25,7 +25,7 @@ HARALICK = (
 )
 
 # Looking up count * log2(count) is several times quicker than computing it.
-_COUNT_BITS = np.arange(2**13) * np.log2(np.maximum(np.arange(2**13), 1))
+_COUNT_BITS = np.arange(2.0**13) * np.log2(np.arange(2.0**13).clip(1))
 
 
 def haralick(plane: Pixels, distance_px: int) -> Floats:

@@ -1,5 +1,7 @@
 """Joint histograms of two planes, or of a plane and a shifted copy of itself."""
 
+from functools import cache
+
 import numpy as np
 
 from napari_cbal.features.compiled import kernel
@@ -22,18 +24,23 @@ def pair_counts(first: Pixels, second: Pixels, offsets_px: list[tuple[int, int]]
     return counts.reshape(n, LEVELS, LEVELS)
 
 
-def joint_shares(first: Pixels, second: Pixels, bins: int) -> Floats:
-    """Each region's share of pixels in `bins` x `bins` overlapping bins, as (n, bins * bins).
+def joint_shares(first: Pixels, second: Pixels, bins: tuple[int, int]) -> Floats:
+    """Each region's share of pixels in overlapping bins of two planes, as (n, bins in all).
 
     A pixel is split between its nearest bins, so a slight change of stain moves a share slightly.
     """
-    top = LEVELS - 1
-    distances = np.abs(np.arange(LEVELS) * (bins - 1) - np.arange(bins)[:, None] * top)
-    # Whole-number weights make the products exact, in whatever order BLAS adds them.
-    weights = np.maximum(top - distances, 0).astype(np.float64)
     counts = pair_counts(first, second, [(0, 0)]).astype(np.float64)
-    shares: Floats = weights @ counts @ weights.T / (top * top * first[0].size)
-    return shares.reshape(len(first), -1)
+    totals = _weights(bins[0]) @ counts @ _weights(bins[1]).T
+    shares: Floats = totals.reshape(len(first), -1) / ((LEVELS - 1) ** 2 * first[0].size)
+    return shares
+
+
+@cache
+def _weights(bins: int) -> Floats:
+    """Each level's fifteenths in each bin. Whole numbers add exactly, in any order."""
+    distances = np.abs(np.arange(LEVELS) * (bins - 1) - np.arange(bins)[:, None] * (LEVELS - 1))
+    weights: Floats = np.maximum(LEVELS - 1.0 - distances, 0)
+    return weights
 
 
 @kernel(exact=True)

@@ -34,7 +34,7 @@ def detail_shape(finer: Floats, coarser: Floats) -> Floats:
 def _moments(images: Pixels, out: Floats) -> None:
     size = images.shape[1]
     for n in range(len(images)):
-        first = second = third = 0
+        first = second = third = np.int64(0)
         for i in range(size):
             value = np.int64(images[n, i])
             first += value

@@ -33,7 +33,8 @@ def pattern_shares(plane: Pixels, radius_px: int) -> Floats:
         codes[:length] += (neighbour >= centre).view(np.uint8)
     counts = np.zeros((n, 256), np.int32)
     _count(codes.reshape(plane.shape), inner, counts)
-    return counts.astype(np.float32) @ _PATTERN_OF_CODE / inner**2
+    shares: Floats = counts.astype(np.float32) @ _PATTERN_OF_CODE / inner**2
+    return shares
 
 
 @kernel(exact=True)

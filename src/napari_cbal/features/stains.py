@@ -24,7 +24,7 @@ class Planes(NamedTuple):
     eosin: Pixels
     """The root of the amount."""
     eosin_share: Pixels
-    """Eosin's part of both stains, which depends little on the section's thickness."""
+    """Eosin's part of both stains, up to the 0.6 of very pink tissue. Thickness matters little."""
     redness: Pixels
     """Blue absorbance less red, as a part of all: low in nuclei, high in collagen and blood."""
 
@@ -61,7 +61,7 @@ def _split(rgb: Pixels, density: Floats, scratch: Floats, out: Pixels) -> None:
             haematoxylin[i] = _level(np.sqrt(max(h, f(0)) * f(1 / 2.5)))
             eosin[i] = _level(np.sqrt(max(e, f(0)) * f(1 / 1.6)))
             # The offsets give glass, which absorbs nothing, a steady hue.
-            eosin_share[i] = _level((e + f(0.1)) / (max(h + e, f(0)) + f(0.3)))
+            eosin_share[i] = _level(f(1 / 0.6) * (e + f(0.1)) / (max(h + e, f(0)) + f(0.3)))
             redness[i] = _level(f(0.5) + f(3) * (b - r) / (r + g + b + f(0.3)))
 
 
