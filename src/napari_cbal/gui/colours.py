@@ -14,7 +14,7 @@ HEAT_OPACITY = 0.75
 
 # Clear where the target is unlikely, so that only suspicious tissue is covered.
 HEAT = Colormap(
-    ["#31688E00", "#26828E59", "#1F9E89B3", "#7AD151E6", "#FDE725FF"],
+    ["#31688E00", "#26828E1A", "#1F9E89A6", "#7AD151E6", "#FDE725FF"],
     name="cbal confidence",
     nan_color="transparent",
 )

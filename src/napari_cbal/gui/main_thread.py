@@ -1,3 +1,4 @@
+# mypy: allow-subclassing-any
 """The way from a worker back to the main thread."""
 
 from collections.abc import Callable

@@ -3,6 +3,8 @@
 from typing import cast
 
 import napari
+from qtpy.QtCore import QEventLoop
+from qtpy.QtWidgets import QApplication
 
 from napari_cbal.gui.workbench import Workbench
 from napari_cbal.project.project import Project
@@ -17,6 +19,8 @@ def show(project: Project, viewer: napari.Viewer | None = None) -> Workbench:
     workbench = open_workbench(viewer)
     workbench.session.use(project)
     workbench.go_to_next_step()
+    while workbench.labelling.is_preparing:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     return workbench
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from threading import Thread
 from typing import Any, TypeVar
 
 from psygnal import Signal
@@ -91,7 +92,8 @@ class Jobs:
         )
 
     def drop_all(self, then: Callable[[], object] | None = None) -> None:
-        """Cancel every job without waiting. `then` runs off the main thread once all have ended."""
+        """Cancel every job without waiting. `then` runs, on any thread, once all have ended."""
+        was_busy = self.busy()
         for job in self._newest.values():
             job.cancelled = True
         threads, self._threads, self._newest = self._threads, {}, {}
@@ -102,9 +104,10 @@ class Jobs:
             if then:
                 then()
 
-        last = ThreadPoolExecutor(1, thread_name_prefix="cbal-closing")
-        last.submit(wind_down)
-        last.shutdown(wait=False)
+        if was_busy:
+            Thread(target=wind_down, name="cbal-closing").start()
+        else:
+            wind_down()
         self.changed.emit()
 
     @contextmanager

@@ -48,6 +48,12 @@ class Labelling:
         return self._picked is not None
 
     @property
+    def is_preparing(self) -> bool:
+        """Whether workers are still choosing the target or opening its slide."""
+        choosing = self.target is None and self._session.jobs.busy(MODEL_LANE)
+        return self.active and (choosing or self._session.is_moving)
+
+    @property
     def is_away(self) -> bool:
         """Whether there is a target that is not outlined."""
         place = self._session.place

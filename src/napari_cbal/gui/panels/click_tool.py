@@ -8,14 +8,15 @@ from magicgui.widgets import ComboBox
 
 from napari_cbal.gui.model.labelling import Labelling
 from napari_cbal.gui.model.session import Session
-from napari_cbal.gui.panels.parts import form
+from napari_cbal.gui.panels.forms import Form
 from napari_cbal.records.grid import Region
 
 
-class ClickTool:
+class ClickTool(Form):
     """At first a click only picks a region, so that a stray one cannot change a label."""
 
     def __init__(self, session: Session, labelling: Labelling) -> None:
+        super().__init__()
         self._session = session
         self._labelling = labelling
         self._actions: dict[str, Callable[[Region], Any]] = {}
@@ -25,8 +26,7 @@ class ClickTool:
             tooltip="Label any region that you like: click it and press its class's key, "
             "or choose a class here and click away.",
         )
-        self._form = form(self._choice)
-        self.native = self._form.native
+        self.set_fields(self._choice)
         session.opened.connect(self._rebuild)
         session.classes.connect(self._rebuild)
 

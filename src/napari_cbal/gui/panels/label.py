@@ -1,3 +1,4 @@
+# mypy: allow-subclassing-any
 """Answer the loop's queries."""
 
 from qtpy.QtWidgets import QWidget
@@ -12,6 +13,7 @@ from napari_cbal.gui.panels.overview import Overview
 from napari_cbal.gui.panels.parts import button, fill, folded, heading, row, text
 from napari_cbal.gui.panels.strategy import StrategyPanel
 from napari_cbal.gui.view.canvas import Canvas
+from napari_cbal.project.learner import Status
 
 
 class LabelPanel(QWidget):
@@ -46,7 +48,7 @@ class LabelPanel(QWidget):
                 "The heat map shows from afar, and leaves the tissue bare from close up.",
             ),
             self._progress,
-            self._click_tool.native,
+            self._click_tool,
             folded("Class ratio and margin", StrategyPanel(session)),
             growing=overview,
         )
@@ -61,7 +63,7 @@ class LabelPanel(QWidget):
         if labelling.is_away:
             question = "Press a class key to go back to the query."
         elif target:
-            question = "What is in the green square?"
+            question = "What is in the outlined square?"
         else:
             question = "Nothing is left to ask." if labelling.exhausted else "Choosing a region…"
         self._question.setText(question)
@@ -71,9 +73,14 @@ class LabelPanel(QWidget):
         )
         self._answers.setEnabled(target is not None)
         self._skip.setEnabled(target is not None)
-        status = self._session.learner.status()
-        lacking = ", ".join(f"{count} {name}" for name, count in status.needed.items() if count)
-        needs = (
-            f" Round {status.round + 1} needs {lacking}." if lacking and not status.finished else ""
-        )
-        self._progress.setText(f"{status.answers} answered.{needs} {status.note}")
+        self._progress.setText(_describe(self._session.learner.status()))
+
+
+def _describe(status: Status) -> str:
+    sentences = [f"{status.answers} answered.", status.note]
+    lacking = ", ".join(f"{count} {name}" for name, count in status.needed.items() if count)
+    if not status.finished and not all(status.counts.values()):
+        sentences.append("If you see one, click it and press its key.")
+    elif not status.finished and lacking:
+        sentences.append(f"Round {status.round + 1} needs {lacking}.")
+    return " ".join(filter(None, sentences))

@@ -3,14 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from magicgui.widgets import Container, create_widget
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
-from superqt import QCollapsible
-
-from napari_cbal.records.settings import Settings
-
-_LARGEST = 1_000_000
 
 
 def text(words: str = "", style: str = "") -> QLabel:
@@ -52,35 +46,19 @@ def fill(panel: QWidget, *widgets: QWidget, growing: QWidget | None = None) -> N
         layout.addStretch(1)
 
 
-def folded(title: str, *widgets: QWidget) -> QCollapsible:
-    section = QCollapsible(title)
-    section.layout().setContentsMargins(0, 0, 0, 0)
-    section.content().layout().setContentsMargins(0, 0, 0, 0)
-    section.setDuration(0)
-    for widget in widgets:
-        section.addWidget(widget)
+def folded(title: str, *widgets: QWidget) -> QWidget:
+    """A section that opens at a click on its title."""
+    content = column(*widgets)
+
+    def unfold(is_open: bool) -> None:
+        content.setVisible(is_open)
+        toggle.setText(f"{'▾' if is_open else '▸'} {title}")
+
+    toggle = button("", lambda: unfold(content.isHidden()))
+    toggle.setStyleSheet("text-align: left; background: transparent;")
+    section = column(toggle, content)
+    unfold(False)
     return section
-
-
-def form(*fields: Any) -> Container[Any]:
-    made: Container[Any] = Container(widgets=fields)
-    made.margins = (0, 0, 0, 0)
-    return made
-
-
-def setting(schema: type[Settings], name: str, **options: Any) -> Any:
-    """The magicgui widget for a setting, with its default, limits, title and help."""
-    field = schema.model_fields[name]
-    if field.annotation in (int, float):
-        limits = schema.model_json_schema()["properties"][name]
-        options |= {"min": limits.get("minimum", 0), "max": limits.get("maximum", _LARGEST)}
-    return create_widget(
-        field.default,
-        field.annotation,
-        name=name,
-        label=field.title,
-        options={"tooltip": field.description, **options},
-    )
 
 
 def _box(layout_type: type[Any], widgets: tuple[QWidget, ...]) -> QWidget:

@@ -1,7 +1,7 @@
+# mypy: allow-subclassing-any
 """Add slides, hold out patients and extract features."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TypeVar
 
 from magicgui.widgets import FloatSpinBox, LineEdit, SpinBox
@@ -9,12 +9,16 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_cbal.gui.model.session import PROJECT_LANE, Session
-from napari_cbal.gui.panels.parts import button, column, fill, folded, form, row, text
+from napari_cbal.gui.panels.forms import Form
+from napari_cbal.gui.panels.parts import button, column, fill, folded, row, text
 from napari_cbal.gui.panels.slide_table import SlideTable
 from napari_cbal.project.extraction import Extraction
+from napari_cbal.records.errors import CbalError
+from napari_cbal.records.progress import Progress
 from napari_cbal.slides.opening import SLIDE_SUFFIXES
 
 T = TypeVar("T")
+_DETAILS = "Details of slides to add"
 
 
 class SlidesPanel(QWidget):
@@ -42,7 +46,6 @@ class SlidesPanel(QWidget):
             label="Patients (%)",
             tooltip="These patients are never asked about or trained on, so they can test the map.",
         )
-        self._forms = form(self._patient, self._um_per_px), form(self._percent)
         self._extract = button(
             "Extract features",
             self._start_extraction,
@@ -53,8 +56,8 @@ class SlidesPanel(QWidget):
                 button("Add files…", self._add_files, "Slides, or a table of path and patient."),
                 button("Add folder…", self._add_folder, "Every slide in a folder."),
             ),
-            folded("Details of slides to add", self._forms[0].native),
-            folded("Hold out patients", self._forms[1].native, button("Hold out", self._hold_out)),
+            folded(_DETAILS, Form(self._patient, self._um_per_px)),
+            folded("Hold out patients", Form(self._percent), button("Hold out", self._hold_out)),
             self._extract,
         )
         table = SlideTable(session)
@@ -93,7 +96,15 @@ class SlidesPanel(QWidget):
             return
         project = self._session.project
         patient, um_per_px = self._patient.value.strip() or None, self._um_per_px.value or None
-        add = partial(project.add_slides, sources, patient=patient, um_per_px=um_per_px)
+
+        def add(progress: Progress) -> None:
+            try:
+                project.add_slides(sources, patient=patient, um_per_px=um_per_px, progress=progress)
+            except CbalError as error:
+                if "um_per_px" not in str(error):
+                    raise
+                raise CbalError(f"{error} Here, that is Pixel size, under “{_DETAILS}”.") from error
+
         self._run("Adding slides", add, self._forget_details)
 
     def _forget_details(self, _added: object) -> None:

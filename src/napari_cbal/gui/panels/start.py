@@ -1,13 +1,16 @@
+# mypy: allow-subclassing-any
 """Create or open a project."""
 
 from collections.abc import Callable
 from pathlib import Path
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, LineEdit
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_cbal.gui.model.session import Session
-from napari_cbal.gui.panels.parts import button, fill, folded, form, heading, setting, text
+from napari_cbal.gui.panels.forms import Form, setting
+from napari_cbal.gui.panels.parts import button, fill, folded, heading, text
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.grid import Grid
 
@@ -17,9 +20,14 @@ class StartPanel(QWidget):
         super().__init__()
         self._session = session
         self._view_slide = view_slide
-        self._name = LineEdit(value="study", label="Name", tooltip="The name of the project's folder.")
+        self._name = LineEdit(
+            value="study", label="Name", tooltip="The name of the project's folder."
+        )
         self._parent = FileEdit(
-            mode="d", value=Path.home(), label="In folder", tooltip="Where to keep the project."
+            mode=FileDialogMode.EXISTING_DIRECTORY,
+            value=Path.home(),
+            label="In folder",
+            tooltip="Where to keep the project.",
         )
         self._parent.choose_btn.text = "…"
         self._classes = LineEdit(
@@ -27,14 +35,13 @@ class StartPanel(QWidget):
             label="Classes",
             tooltip="Two or more, with commas between. Put first the rare one that you look for.",
         )
-        self._grid = form(*(setting(Grid, name, step=1) for name in Grid.model_fields))
-        self._form = form(self._name, self._parent, self._classes)
+        self._grid = Form(*(setting(Grid, name, step=1) for name in Grid.model_fields))
         fill(
             self,
             heading("Start a project"),
             text("A project is a folder that keeps your list of slides and every answer."),
-            self._form.native,
-            folded("Grid", self._grid.native),
+            Form(self._name, self._parent, self._classes),
+            folded("Grid", self._grid),
             button("Create project", self._create),
             heading("Or"),
             button("Open a project…", self._open, "Carry on where you stopped."),
@@ -54,7 +61,7 @@ class StartPanel(QWidget):
             self._session.create(
                 Path(str(self._parent.value)) / f"{name}.cbal",
                 [word.strip() for word in self._classes.value.split(",") if word.strip()],
-                Grid(**self._grid.asdict()),
+                Grid(**self._grid.values()),
             )
 
     def _open(self) -> None:

@@ -1,11 +1,12 @@
+# mypy: allow-subclassing-any
 """Set the class ratio, the margin and the method."""
 
 from magicgui.widgets import SpinBox
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_cbal.gui.model.session import Session
-from napari_cbal.gui.panels.parts import button, fill, form, setting, text
+from napari_cbal.gui.panels.forms import Form, setting
+from napari_cbal.gui.panels.parts import button, fill, text
 from napari_cbal.records.strategy import Strategy
 
 MAX_QUOTA = 10_000
@@ -15,13 +16,13 @@ class StrategyPanel(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._quota = form()
-        self._rest = form(setting(Strategy, "margin", step=0.05), setting(Strategy, "name"))
+        self._quota = Form()
+        self._rest = Form(setting(Strategy, "margin", step=0.05), setting(Strategy, "name"))
         fill(
             self,
             text("Regions wanted of each class in a round:"),
-            self._quota.native,
-            self._rest.native,
+            self._quota,
+            self._rest,
             button("Apply", self._apply),
         )
         for signal in (session.opened, session.classes, session.settings):
@@ -32,19 +33,19 @@ class StrategyPanel(QWidget):
             return
         strategy, classes = self._session.learner.settings.strategy, self._session.project.classes
         tooltip = Strategy.model_fields["quota"].description
-        self._quota.clear()
-        for name, wanted in zip(classes, strategy.quota_for(classes), strict=True):
-            self._quota.append(SpinBox(value=wanted, max=MAX_QUOTA, label=name, tooltip=tooltip))
-        for label in self._quota.native.findChildren(QLabel):
-            label.setTextFormat(Qt.TextFormat.PlainText)
-        for field in self._rest:
+        self._quota.set_fields(
+            *(
+                SpinBox(value=wanted, max=MAX_QUOTA, name=name, label=name, tooltip=tooltip)
+                for name, wanted in zip(classes, strategy.quota_for(classes), strict=True)
+            )
+        )
+        for field in self._rest.fields:
             field.value = getattr(strategy, field.name)
 
     def _apply(self) -> None:
         # While a number box has the focus, the class keys would type into it.
         self.setFocus()
         with self._session.jobs.reporting():
-            learner, classes = self._session.learner, self._session.project.classes
-            quota = {name: box.value for name, box in zip(classes, self._quota, strict=True)}
-            strategy = learner.settings.strategy.replace(quota=quota, **self._rest.asdict())
+            learner, quota = self._session.learner, self._quota.values()
+            strategy = learner.settings.strategy.replace(quota=quota, **self._rest.values())
             learner.configure(strategy=strategy)

@@ -53,6 +53,8 @@ class Canvas:
         place = self._session.place
         if place is None or place.region != region:
             return False
+        if self.layers is None or self.layers.slide not in self._viewer.layers:
+            return False
         offset = geometry.centre_um(place, region.row, region.col) - self._camera.center[-2:]
         return bool(np.all(2 * abs(offset) * self._camera.zoom <= self._viewer.canvas.size))
 

@@ -15,7 +15,7 @@ def origin_um(place: Place) -> float:
 
 
 def centre_um(place: Place, row: int, col: int) -> Floats:
-    return (np.array([row, col]) + 0.5) * place.grid.region_um + origin_um(place)
+    return np.array([(i + 0.5) * place.grid.region_um + origin_um(place) for i in (row, col)])
 
 
 def region_at(place: Place, y_um: float, x_um: float) -> Region | None:

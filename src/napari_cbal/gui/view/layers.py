@@ -31,6 +31,7 @@ class SlideLayers:
     def __init__(self, viewer: ViewerModel, place: Place) -> None:
         self._viewer = viewer
         self._place = place
+        self._um_per_px: float | None = None
         self._close_up: bool | None = None
         self._grid_fits: bool | None = None
         lines = {"ndim": 2, "vector_style": "line", "units": UNITS}
@@ -79,10 +80,9 @@ class SlideLayers:
                 self._viewer.layers.remove(layer)
 
     def set_classes(self, classes: tuple[str, ...]) -> None:
-        of_classes = {index + 1: colours.class_colour(index) for index in range(len(classes))}
-        self.labels.colormap = DirectLabelColormap(
-            color_dict={None: "transparent", EXCLUDED_VALUE: colours.EXCLUDED, **of_classes}
-        )
+        by_value: dict[int | None, str] = {None: "transparent", EXCLUDED_VALUE: colours.EXCLUDED}
+        by_value |= {index + 1: colours.class_colour(index) for index in range(len(classes))}
+        self.labels.colormap = DirectLabelColormap(color_dict=by_value)
         self.confidence.name = f"confidence: {classes[0]}"
 
     def set_labels(self, label_map: Ints) -> None:
@@ -113,14 +113,14 @@ class SlideLayers:
     def _draw_outline(self, width_um: float) -> None:
         place = self._place
         if place.region is None:
-            self.outline.data = np.empty((0, 2, 2))
+            _set_lines(self.outline, np.empty((0, 2, 2)))
             return
         centre = geometry.centre_um(place, place.region.row, place.region.col)
         side_um = place.grid.region_um
         # A bright frame inside a dark one shows on glass, on nuclei and on the heat map.
         frames = [geometry.frame(centre, side_um + gap, width_um) for gap in (0, 2 * width_um)]
         was_empty = len(self.outline.data) == 0
-        self.outline.data = np.concatenate(frames)
+        _set_lines(self.outline, np.concatenate(frames))
         if self.outline.edge_width != width_um:
             self.outline.edge_width = width_um
         if was_empty:
@@ -136,14 +136,26 @@ class SlideLayers:
         self.labels.data = np.zeros(place.grid_shape, np.uint8)
         self._fit_slide()
         self.slide.visible = True
+        # The status bar would name the old slide until the mouse next moves.
+        self._viewer.status = "Ready"
 
     def _fit_slide(self) -> None:
         place = self._place
         self.slide.name = place.entry.name
-        self.slide.scale = (place.entry.um_per_px,) * 2
-        for cells in (self.confidence, self.labels):
-            cells.scale = (place.grid.region_um,) * 2
-            cells.translate = geometry.centre_um(place, 0, 0)
-        self.grid.data = geometry.grid_lines(place)
+        # Every assignment makes napari redraw, and most slides of a cohort share a scanner.
+        if place.entry.um_per_px != self._um_per_px:
+            self._um_per_px = place.entry.um_per_px
+            self.slide.scale = (place.entry.um_per_px,) * 2
+            for cells in (self.confidence, self.labels):
+                cells.scale = (place.grid.region_um,) * 2
+                cells.translate = geometry.centre_um(place, 0, 0)
+        _set_lines(self.grid, geometry.grid_lines(place))
         # Painting here would not reach the project. Assigning data makes a layer editable again.
         self.labels.editable = False
+
+
+def _set_lines(layer: Vectors, lines: Floats) -> None:
+    layer.data = lines
+    if not layer.visible:
+        # napari keeps a hidden layer's old indices, and fails on them when its width changes.
+        layer.set_view_slice()

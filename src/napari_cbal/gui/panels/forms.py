@@ -1,0 +1,51 @@
+# mypy: allow-subclassing-any
+"""Forms of magicgui widgets, and such widgets for the fields of a settings schema."""
+
+from typing import Any
+
+from magicgui.widgets import create_widget
+from qtpy.QtWidgets import QFormLayout, QWidget
+
+from napari_cbal.gui.panels.parts import text
+from napari_cbal.records.settings import Settings
+
+_LARGEST = 1_000_000
+
+
+class Form(QWidget):
+    """Labelled fields. magicgui's own container misaligns them under napari's themes."""
+
+    def __init__(self, *fields: Any) -> None:
+        super().__init__()
+        self._layout = QFormLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.setSpacing(4)
+        self.set_fields(*fields)
+
+    def set_fields(self, *fields: Any) -> None:
+        while self._layout.rowCount():
+            self._layout.removeRow(0)
+        self.fields = fields
+        for field in fields:
+            label = text(field.label)
+            label.setWordWrap(False)
+            label.setToolTip(field.tooltip or "")
+            self._layout.addRow(label, field.native)
+
+    def values(self) -> dict[str, Any]:
+        return {field.name: field.value for field in self.fields}
+
+
+def setting(schema: type[Settings], name: str, **options: Any) -> Any:
+    """The widget for a setting, with its default, limits, title and help."""
+    field = schema.model_fields[name]
+    if field.annotation in (int, float):
+        limits = schema.model_json_schema()["properties"][name]
+        options |= {"min": limits.get("minimum", 0), "max": limits.get("maximum", _LARGEST)}
+    return create_widget(
+        field.default,
+        field.annotation,
+        name=name,
+        label=field.title,
+        options={"tooltip": field.description, **options},
+    )

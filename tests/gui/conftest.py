@@ -1,0 +1,66 @@
+import os
+import shutil
+import sys
+
+import napari
+import pytest
+from napari.settings import get_settings
+
+import napari_cbal as cbal
+from napari_cbal.slides.synthetic import write_demo_cohort
+from tests.gui.driver import Driver
+
+# Without a path, napari neither reads nor overwrites the developer's own preferences.
+get_settings(path=None)
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    return write_demo_cohort(tmp_path_factory.mktemp("synthetic"), slides=3)
+
+
+@pytest.fixture(scope="session")
+def extracted_folder(cohort, tmp_path_factory):
+    with cbal.Project.create(tmp_path_factory.mktemp("ready") / "ready.cbal") as project:
+        project.add_slides(cohort)
+        project.extract_features()
+    return project.path
+
+
+@pytest.fixture
+def new_project(extracted_folder, tmp_path):
+    """Makes projects whose features are ready, without labels."""
+    made = []
+
+    def make():
+        copy = shutil.copytree(extracted_folder, tmp_path / f"copy{len(made)}.cbal")
+        made.append(cbal.Project.open(copy))
+        return made[-1]
+
+    yield make
+    for project in made:
+        project.close()
+
+
+@pytest.fixture
+def new_window(request):
+    """Makes real napari windows that hold the plugin's widget."""
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        pytest.skip("a real window needs a display: run under xvfb-run")
+    qtbot = request.getfixturevalue("qtbot")
+    yield lambda: Driver(napari.Viewer(), qtbot)
+    napari.Viewer.close_all()
+    qtbot.wait(10)
+
+
+@pytest.fixture
+def window(new_window):
+    return new_window()
+
+
+@pytest.fixture
+def project(new_project, window):
+    """A project that is on show in `window`."""
+    project = new_project()
+    cbal.show(project, window.viewer)
+    return project

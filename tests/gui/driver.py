@@ -1,0 +1,98 @@
+"""Use a napari window as a person does: events enter at the window, and Qt routes them."""
+
+import numpy as np
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QKeySequence
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFormLayout, QLabel, QOpenGLWidget, QPushButton
+
+from napari_cbal.gui.show import open_workbench
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+class Driver:
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot = viewer, qtbot
+        self.camera = viewer.scene.camera
+        viewer.window.set_geometry(0, 0, 1280, 720)
+        self.widget = open_workbench(viewer)
+        self.main = self.widget.window()
+        self.activate()
+
+    def activate(self):
+        self.main.raise_()
+        self.main.activateWindow()
+        self.qtbot.waitUntil(self.main.isActiveWindow)
+
+    def settle(self):
+        """Wait until the workers are idle and their replies are drawn."""
+        jobs = self.widget.session.jobs
+        self.qtbot.wait(5)
+        while jobs.busy():
+            self.qtbot.waitUntil(lambda: not jobs.busy(), timeout=120_000)
+            self.qtbot.wait(5)
+
+    def press(self, keys, settle=True):
+        combination = QKeySequence(keys)[0]
+        QTest.keyClick(self.main.windowHandle(), combination.key(), combination.keyboardModifiers())
+        if settle:
+            self.settle()
+
+    def type_into(self, field, words):
+        self.click(field)
+        self.press("Ctrl+A")
+        QTest.keyClicks(self.main.focusWidget(), words)
+
+    def click(self, widget, at=None, settle=True):
+        self.qtbot.wait(5)
+        assert widget.isVisible()
+        point = widget.mapTo(self.main, at or widget.rect().center())
+        QTest.mouseClick(self.main.windowHandle(), LEFT, PLAIN, point)
+        if settle:
+            self.settle()
+
+    def button(self, words):
+        buttons = self.widget.findChildren(QPushButton)
+        (found,) = (each for each in buttons if words in each.text() and each.isVisible())
+        return found
+
+    def push(self, words, settle=True):
+        self.click(self.button(words), settle=settle)
+
+    def field(self, label, kind):
+        """The input beside a label."""
+        labels = self.widget.findChildren(QLabel)
+        (found,) = (each for each in labels if each.text() == label and each.isVisible())
+        layouts = found.parent().findChildren(QFormLayout)
+        row = layouts[0].getWidgetPosition(found)[0]
+        field = layouts[0].itemAt(row, QFormLayout.ItemRole.FieldRole).widget()
+        return field if isinstance(field, kind) else field.findChild(kind)
+
+    def words(self):
+        return "\n".join(
+            each.text() for each in self.widget.findChildren(QLabel) if each.isVisible()
+        )
+
+    @property
+    def canvas(self):
+        return self.main.findChild(QOpenGLWidget)
+
+    def click_canvas(self, y_um, x_um):
+        down, right = (np.array([y_um, x_um]) - self.camera.center[-2:]) * self.camera.zoom
+        self.click(self.canvas, self.canvas.rect().center() + QPoint(round(right), round(down)))
+
+    def drag_canvas(self, right_px):
+        handle, start = self.main.windowHandle(), self.canvas.rect().center()
+        start = self.canvas.mapTo(self.main, start)
+        QTest.mousePress(handle, LEFT, PLAIN, start)
+        for step in range(1, 5):
+            self.qtbot.wait(20)
+            QTest.mouseMove(handle, start + QPoint(right_px * step // 4, 0))
+        QTest.mouseRelease(handle, LEFT, PLAIN, start + QPoint(right_px, 0))
+        self.settle()
+
+    def screenshot(self):
+        # Long enough for line widths to follow the zoom, and for napari to choose a level.
+        self.qtbot.wait(120)
+        return self.viewer.screenshot(flash=False)[..., :3].astype(int)

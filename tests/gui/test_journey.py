@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+from qtpy.QtWidgets import QFileDialog, QLineEdit
+from sklearn.metrics import roc_auc_score
+
+import napari_cbal as cbal
+
+
+def test_keys_and_mouse_lead_from_nothing_to_a_heat_map(window, cohort, tmp_path, monkeypatch):
+    table = pd.read_csv(cohort.parent / "truth.csv")
+    truth = {cbal.Region(*cell): label for *cell, label in table.itertuples(index=False)}
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(cohort)], ""))
+
+    window.type_into(window.field("Name", QLineEdit), "trial 1")
+    window.type_into(window.field("In folder", QLineEdit), str(tmp_path))
+    window.push("Create project")
+    window.push("Add files")
+    assert "extract features" in window.words()
+    window.push("Extract features")
+
+    learner = window.widget.session.learner
+    spotted = next(r for r in truth if truth[r] == "cancer" and r.slide == learner.current.slide)
+    window.press("W")
+    window.click_canvas(*(np.array(spotted[1:]) + 0.5) * 120)
+    window.press("1")
+    window.press("1")  # Back to the query.
+    given = {spotted: "cancer"}
+    for _ in range(20):
+        query = learner.current
+        assert window.viewer.layers[0].name == query.slide
+        centre_um = (np.array(query[1:]) + 0.5) * 120
+        assert np.abs(window.camera.center[-2:] - centre_um).max() < 5
+        given[query] = truth[query]
+        window.press("1" if truth[query] == "cancer" else "2")
+    assert len(given) == 21
+    assert "20 answered" in window.words()
+
+    while "cancer" not in table.label[table.slide == learner.current.slide].values:
+        window.press("S")
+    confidence = window.viewer.layers["confidence: cancer"]
+    assert not confidence.visible, "the heat map must not tint the tissue that is being judged"
+    window.press("W")
+    cells = table[table.slide == learner.current.slide]
+    scores = confidence.data[cells.row, cells.col]
+    on_tissue = np.isfinite(scores)
+    assert roc_auc_score((cells.label == "cancer")[on_tissue], scores[on_tissue]) > 0.85
+    with_heat = window.screenshot()
+    confidence.visible = False
+    assert (np.abs(with_heat - window.screenshot()).max(axis=2) > 60).sum() > 1000
+
+    window.viewer.close()
+    with cbal.Project.open(tmp_path / "trial 1.cbal") as reopened:
+        labelled = reopened.regions().dropna(subset="label")
+    assert {(r.slide, r.row, r.col): r.label for r in labelled.itertuples()} == given
+
+
+def test_the_demo_button_leads_to_a_first_query(window):
+    window.push("synthetic demo")
+    window.press("2")
+    assert window.widget.session.project.label_counts() == {"cancer": 0, "benign": 1}
