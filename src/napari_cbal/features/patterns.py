@@ -21,25 +21,22 @@ def pattern_shares(plane: Pixels, radius_px: int) -> Floats:
     """
     n, side, _ = plane.shape
     radius_px = min(radius_px, side // 4)
-    inner = side - 2 * radius_px
-    # Shifting the flattened batch gives long loops. Codes whose ring wraps round are not counted.
-    flat = plane.reshape(-1)
-    length = flat.size - 2 * radius_px * (side + 1)
-    centre = flat[radius_px * (side + 1) :][:length]
-    codes = np.zeros_like(flat)
-    for down, across in _RING:
-        codes += codes
-        neighbour = flat[radius_px * (down * side + across) :][:length]
-        codes[:length] += (neighbour >= centre).view(np.uint8)
     counts = np.zeros((n, 256), np.int32)
-    _count(codes.reshape(plane.shape), inner, counts)
-    shares: Floats = counts.astype(np.float32) @ _PATTERN_OF_CODE / inner**2
+    _count(plane.reshape(n, -1), side, radius_px, np.zeros(side * side, np.uint8), counts)
+    shares: Floats = counts.astype(np.float32) @ _PATTERN_OF_CODE / (side - 2 * radius_px) ** 2
     return shares
 
 
 @kernel(exact=True)
-def _count(codes: Pixels, inner: int, out: Ints) -> None:
-    for n in range(len(codes)):
+def _count(images: Pixels, side: int, radius: int, codes: Pixels, out: Ints) -> None:
+    inner, length = side - 2 * radius, side * side - 2 * radius * (side + 1)
+    for n in range(len(images)):
+        # Shifting the flattened image vectorises. Codes whose ring wraps round are not counted.
+        centre = images[n, radius * (side + 1) :]
+        for down, across in _RING:
+            neighbour = images[n, radius * (down * side + across) :]
+            for i in range(length):
+                codes[i] = 2 * codes[i] + (neighbour[i] >= centre[i])
         for y in range(inner):
             for x in range(inner):
-                out[n, codes[n, y, x]] += 1
+                out[n, codes[np.uint64(y * side + x)]] += 1
