@@ -31,7 +31,7 @@ def read_truth(cohort):
     }
     truth = pd.read_csv(folder_of(cohort) / "truth.csv", dtype={"slide": str})
     return truth.assign(
-        patient=truth.slide.map(patients), tumour=truth.label.isin(["cancer", "tumour", "tumor"])
+        patient=truth.slide.map(patients), tumour=truth.label == "tumour"
     )
 
 

@@ -61,4 +61,4 @@ def test_a_mistake_is_one_line_and_leaves_nothing(arguments, named, tmp_path, mo
 def test_the_demo_runs_unattended_to_a_picture(tmp_path):
     assert run("demo", tmp_path, "--unattended", "--answers", 40).exit_code == 0
     red, green, blue = np.asarray(Image.open(tmp_path / "heat-map.png"), int)[:, :-200, :3].T
-    assert ((green > 170) & (red > 170) & (blue < 110)).sum() > 500  # Yellow, the highest scores.
+    assert (green > np.maximum(red, blue) + 10).sum() > 500  # High scores: H&E has no green.

@@ -11,12 +11,16 @@ import numpy as np
 
 from napari_cbal.learning.band import band_order, in_band
 from napari_cbal.learning.committee import Committee
+from napari_cbal.learning.embedding import embedded
+from napari_cbal.learning.exploration import exploration_order
 from napari_cbal.learning.models import EstimatorModel, Model
 from napari_cbal.learning.pool import Batch, Pool
 from napari_cbal.learning.rounds import Round, keeps, open_round
-from napari_cbal.learning.steered import fit_steered, steered_order, wanted_class
+from napari_cbal.learning.steered import SteeredModel, fit_steered
+from napari_cbal.learning.steering import shortfall, steered_order, wanted_class
+from napari_cbal.learning.thinning import thinned
 from napari_cbal.records.arrays import Ints
-from napari_cbal.records.history import History, Marks, Source, new_marks
+from napari_cbal.records.history import SKIPPED, History, Marks, Source, new_marks
 from napari_cbal.records.region_ids import NO_REGIONS, locate
 from napari_cbal.records.strategy import LoopSettings, Strategy
 
@@ -30,8 +34,8 @@ class Plan:
     basis: tuple[int, int, bytes]
     """What it was made from. While that is unchanged, so is the plan."""
     model: Model | None
-    queues: tuple[Ints, ...]
-    """Regions in order of asking, for each class that may be the one most wanted."""
+    queue: Ints
+    """Regions in order of asking."""
     band: Ints = field(default_factory=NO_REGIONS.copy)
 
 
@@ -79,7 +83,7 @@ class Loop:
 
     def fit(self, history: History) -> Model | None:
         """The model of every answer so far; None until two classes have labels."""
-        return self._fit(self.training_set(history), history)
+        return self._fit(*self._examples(self.training_set(history), history), history)
 
     def is_stale(self, plan: Plan, history: History) -> bool:
         return plan.basis != self._basis(history)
@@ -91,24 +95,24 @@ class Loop:
         if not history.is_free(candidates.ids).any():
             candidates = self.pool.candidates(self._draw(history), avoid=history.marked)
         random = np.random.default_rng([self.settings.seed, *basis[:2]])
-        model = self._fit(self._planning_set(history), history)
-        n_classes = len(self.classes)
-        if model is None or self.strategy.name in ("cbrl", "ubrl") or not len(candidates):
-            return Plan(basis, model, (random.permutation(candidates.ids),) * n_classes)
-        scores = model.predict(candidates)
-        if self.strategy.asks_in_band:
-            queue = candidates.ids[band_order(scores, self.strategy.margin, random)]
-            band = candidates.ids[in_band(scores, self.strategy.margin)]
-            return Plan(basis, model, (queue,) * n_classes, band)
-        orders = (steered_order(scores, wanted, random) for wanted in range(n_classes))
-        return Plan(basis, model, tuple(candidates.ids[order] for order in orders))
+        training, labels = self._examples(self._planning_set(history), history)
+        model = self._fit(training, labels, history)
+        if not history.is_free(candidates.ids).any():
+            return Plan(basis, model, NO_REGIONS)
+        if self.strategy.name == "steered":
+            order = self._steer(model, training, labels, candidates, history, random)
+            return Plan(basis, model, candidates.ids[order])
+        if model is None or not self.strategy.asks_in_band:
+            return Plan(basis, model, random.permutation(candidates.ids))
+        scores, margin = model.predict(candidates), self.strategy.margin
+        queue = candidates.ids[band_order(scores, margin, random)]
+        return Plan(basis, model, queue, candidates.ids[in_band(scores, margin)])
 
     def queries(self, plan: Plan, history: History, count: int = 1) -> Ints:
         """The next regions to ask about. Quick, and valid for a plan that has gone stale."""
         if self.limit_reached(history):
             return NO_REGIONS
-        queue = plan.queues[wanted_class(history.counts(len(self.classes)), self.quota)]
-        head = queue[: count + len(history.marked)]
+        head = plan.queue[: count + len(history.marked)]
         return head[history.is_free(head)][:count]
 
     def widened_for(self, plan: Plan, region: int) -> bool:
@@ -131,13 +135,43 @@ class Loop:
         marks = self._planning_set(history)
         return self._draw(history), len(marks), marks["region"].tobytes() + marks["label"].tobytes()
 
-    def _fit(self, marks: Marks, history: History) -> Model | None:
-        training: Batch = self.pool.describe(marks["region"])
-        labels = history.labels_of(training.ids)
+    def _examples(self, marks: Marks, history: History) -> tuple[Batch, Ints]:
+        # The steered model weighs labels by slide; the committee can only be given fewer.
+        limit = 200 if self.strategy.name == "steered" else max(30, len(history.answers))
+        training = self.pool.describe(thinned(marks, limit)["region"])
+        return training, history.labels_of(training.ids).astype(np.int64)
+
+    def _fit(self, training: Batch, labels: Ints, history: History) -> Model | None:
         if len(np.unique(labels)) < 2:
             return None
+        n_classes, seed = len(self.classes), self.settings.seed
         if self.strategy.name == "steered":
             candidates = self.pool.candidates(self._draw(history))
-            return fit_steered(training, labels, candidates, len(self.classes))
-        committee = Committee(self.strategy.committee_size, self.settings.seed % 2**32)
-        return EstimatorModel(committee.fit(training.own, labels), len(self.classes))
+            return fit_steered(training, labels, candidates, n_classes, seed)
+        committee = Committee(self.strategy.committee_size, seed % 2**32)
+        return EstimatorModel(committee.fit(training.own, labels), n_classes)
+
+    def _steer(
+        self,
+        model: Model | None,
+        training: Batch,
+        labels: Ints,
+        candidates: Batch,
+        history: History,
+        random: np.random.Generator,
+    ) -> Ints:
+        is_free = history.is_free(candidates.ids)
+        labelled = np.bincount(labels, minlength=len(self.classes))
+        answers = np.bincount(history.answers["label"], minlength=len(self.classes))
+        wanted = wanted_class(answers, labelled, self.quota, random)
+        embedding, points = embedded(candidates)
+        if not (isinstance(model, SteeredModel) and labelled[wanted]):
+            skipped = points[~is_free & (history.labels_of(candidates.ids) == SKIPPED)]
+            visited = np.vstack([embedding.blended(training), skipped])
+            seed = [self.settings.seed, self._draw(history)]
+            return exploration_order(points, visited, is_free, seed)
+        if model.embedding is not embedding:
+            points = model.embedding.blended(candidates)
+        behind = shortfall(answers, self.quota)[wanted]
+        free = np.flatnonzero(is_free)
+        return steered_order(model, training, labels, points, candidates.ids, free, wanted, behind)

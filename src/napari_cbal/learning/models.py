@@ -15,21 +15,6 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class LinearModel:
-    """Softmax of a linear function of a region and its surroundings."""
-
-    own: Floats
-    around: Floats
-    bias: Floats
-
-    def predict(self, batch: Batch) -> Floats:
-        logits = batch.own @ self.own + batch.around @ self.around + self.bias
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        scores: Floats = odds / odds.sum(axis=1, keepdims=True)
-        return scores
-
-
-@dataclass(frozen=True, eq=False)
 class EstimatorModel:
     """A scikit-learn classifier fitted to regions' own features and class positions."""
 

@@ -30,6 +30,9 @@ class Batch:
         places, found = locate(ids, self.ids)
         return self[places[found]]
 
+    def without(self, ids: Ints) -> Self:
+        return self[~locate(self.ids, ids)[1]]
+
     @classmethod
     def join(cls, batches: list[Self]) -> Self:
         """Several batches with no region in common, as one."""

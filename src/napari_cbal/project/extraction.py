@@ -48,10 +48,10 @@ def extract(workspace: Workspace, features: str | None, progress: Progress) -> E
     }
     graph: dict[Any, Any] = {}
     areas: dict[tuple[str, str], str] = {}
-    for number, (name, job) in enumerate(jobs.items()):
+    for number, (name, job) in enumerate(reversed(jobs.items())):
         graph["survey", number] = (partial(_survey, job),)
         for area in _areas(job):
-            # dask breaks ties by key, so slides finish one after the other.
+            # dask starts from the highest key, so slides finish in the cohort's order.
             key = "area", f"{len(areas):09d}"
             graph[key] = (partial(_extract_area, job, area), ("survey", number))
             areas[key] = name
