@@ -7,24 +7,10 @@ import pytest
 from napari.settings import get_settings
 
 import napari_cbal as cbal
-from napari_cbal.slides.synthetic import write_demo_cohort
 from tests.gui.driver import Driver
 
 # Without a path, napari neither reads nor overwrites the developer's own preferences.
 get_settings(path=None)
-
-
-@pytest.fixture(scope="session")
-def cohort(tmp_path_factory):
-    return write_demo_cohort(tmp_path_factory.mktemp("synthetic"), slides=3)
-
-
-@pytest.fixture(scope="session")
-def extracted_folder(cohort, tmp_path_factory):
-    with cbal.Project.create(tmp_path_factory.mktemp("ready") / "ready.cbal") as project:
-        project.add_slides(cohort)
-        project.extract_features()
-    return project.path
 
 
 @pytest.fixture

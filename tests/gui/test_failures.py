@@ -40,7 +40,7 @@ def test_a_foreign_file_is_named_and_changes_nothing(window, unextracted, tmp_pa
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(foreign)], ""))
     window.push("Add files")
     assert "notes.svs" in window.words()
-    assert len(unextracted.slides) == 3
+    assert len(unextracted.slides) == 6
     window.push("Dismiss")
     assert "notes.svs" not in window.words()
 

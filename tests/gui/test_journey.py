@@ -6,9 +6,16 @@ from sklearn.metrics import roc_auc_score
 import napari_cbal as cbal
 
 
-def test_keys_and_mouse_lead_from_nothing_to_a_heat_map(window, cohort, tmp_path, monkeypatch):
+def skip_to_a_slide_with_cancer(window, table):
+    with_cancer = set(table.slide[table.label == "cancer"])
+    while window.widget.session.learner.current.slide not in with_cancer:
+        window.press("S")
+
+
+def test_keys_and_mouse_lead_from_nothing_to_a_heat_map(
+    window, cohort, truth, tmp_path, monkeypatch
+):
     table = pd.read_csv(cohort.parent / "truth.csv")
-    truth = {cbal.Region(*cell): label for *cell, label in table.itertuples(index=False)}
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(cohort)], ""))
 
     window.type_into(window.field("Name", QLineEdit), "trial 1")
@@ -19,6 +26,7 @@ def test_keys_and_mouse_lead_from_nothing_to_a_heat_map(window, cohort, tmp_path
     window.push("Extract features")
 
     learner = window.widget.session.learner
+    skip_to_a_slide_with_cancer(window, table)
     spotted = next(r for r in truth if truth[r] == "cancer" and r.slide == learner.current.slide)
     window.press("W")
     window.click_canvas(*(np.array(spotted[1:]) + 0.5) * 120)
@@ -35,8 +43,7 @@ def test_keys_and_mouse_lead_from_nothing_to_a_heat_map(window, cohort, tmp_path
     assert len(given) == 21
     assert "20 answered" in window.words()
 
-    while "cancer" not in table.label[table.slide == learner.current.slide].values:
-        window.press("S")
+    skip_to_a_slide_with_cancer(window, table)
     confidence = window.viewer.layers["confidence: cancer"]
     assert not confidence.visible, "the heat map must not tint the tissue that is being judged"
     window.press("W")

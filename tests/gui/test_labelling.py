@@ -3,7 +3,7 @@ import threading
 import numpy as np
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QKeyEvent
-from qtpy.QtWidgets import QApplication, QComboBox, QDoubleSpinBox, QSpinBox
+from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QDoubleSpinBox
 
 import napari_cbal as cbal
 
@@ -104,7 +104,7 @@ def test_the_ratio_and_margin_reach_the_loop_and_the_keys_come_back(window, proj
     scroller = window.widget.tabs.currentWidget()
     window.qtbot.wait(20)
     scroller.ensureWidgetVisible(window.button("Apply"))
-    window.type_into(window.field("benign", QSpinBox), "3")
+    window.type_into(window.field("benign", QAbstractSpinBox), "3")
     window.field("Margin", QDoubleSpinBox).setValue(0.1)
     window.push("Apply")
     strategy = project.learner().settings.strategy

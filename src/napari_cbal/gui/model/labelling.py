@@ -25,9 +25,14 @@ class Labelling:
         self._exhausted = False
         self._news = self._news_fitted = 0
         session.opened.connect(self._reset)
-        for news in (session.slides, session.features, session.labels, session.settings):
+        for news in (
+            session.events.slides,
+            session.events.features,
+            session.events.labels,
+            session.events.settings,
+        ):
             news.connect(self._hear_news)
-        session.query.connect(self._advance)
+        session.events.query.connect(self._advance)
 
     @property
     def ready(self) -> bool:

@@ -6,13 +6,14 @@ from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from psygnal import EmissionInfo, Signal, SignalInstance
+from psygnal import EmissionInfo, Signal
 
 from napari_cbal.gui.model.jobs import Jobs, Post
 from napari_cbal.gui.model.place import Place, load_place
 from napari_cbal.project.demo import create_demo
 from napari_cbal.project.learner import Learner
 from napari_cbal.project.project import Project
+from napari_cbal.project.workspace import ProjectEvents
 from napari_cbal.records.errors import NotReadyError
 from napari_cbal.records.grid import Grid, Region
 from napari_cbal.records.progress import Progress
@@ -23,23 +24,16 @@ SLIDES_KEPT_OPEN = 16
 
 
 class Session:
-    """Holds the project, and repeats its events on the main thread, once for each burst."""
+    """Holds the project, and repeats its `events` on the main thread, once for each burst."""
 
     opened = Signal()
     """Another project is open, or none."""
     moved = Signal(bool)
     """`place` changed. The argument says whether the camera should follow."""
 
-    slides = Signal()
-    features = Signal()
-    classes = Signal()
-    labels = Signal()
-    settings = Signal()
-    query = Signal()
-    closed = Signal()
-
     def __init__(self, post: Post) -> None:
         self.jobs = Jobs(post)
+        self.events = ProjectEvents()
         self.place: Place | None = None
         self._post = post
         self._open: tuple[Project, Learner] | None = None
@@ -47,8 +41,8 @@ class Session:
         self._due: set[str] = set()
         self._demo_folders: list[TemporaryDirectory[str]] = []
         self._load_place = lru_cache(SLIDES_KEPT_OPEN)(load_place)
-        self.closed.connect(self.close)
-        self.slides.connect(self._leave_removed_slide)
+        self.events.closed.connect(self.close)
+        self.events.slides.connect(self._leave_removed_slide)
 
     @property
     def is_open(self) -> bool:
@@ -138,5 +132,4 @@ class Session:
     def _repeat(self, name: str, source: object) -> None:
         self._due.discard(name)
         if source is self._open and (name == "closed" or "closed" not in self._due):
-            signal: SignalInstance = getattr(self, name)
-            signal.emit()
+            self.events[name].emit()

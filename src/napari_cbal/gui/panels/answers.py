@@ -25,8 +25,8 @@ class AnswerButtons(QWidget):
         self._layout.setContentsMargins(0, 0, 0, 0)
         self._layout.setSpacing(4)
         session.opened.connect(self._rebuild)
-        session.classes.connect(self._rebuild)
-        session.labels.connect(self._count)
+        session.events.classes.connect(self._rebuild)
+        session.events.labels.connect(self._count)
 
     def _rebuild(self) -> None:
         for old in self._buttons.values():

@@ -28,7 +28,7 @@ class ClickTool(Form):
         )
         self.set_fields(self._choice)
         session.opened.connect(self._rebuild)
-        session.classes.connect(self._rebuild)
+        session.events.classes.connect(self._rebuild)
 
     def apply(self, region: Region) -> None:
         if self._labelling.active:

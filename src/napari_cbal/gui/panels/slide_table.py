@@ -21,7 +21,7 @@ class SlideTable(QTableWidget):
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.cellClicked.connect(self._show)
         self.cellActivated.connect(self._show)
-        for signal in (session.opened, session.slides, session.features):
+        for signal in (session.opened, session.events.slides, session.events.features):
             signal.connect(self._refresh)
 
     def _show(self, row: int, _column: int) -> None:

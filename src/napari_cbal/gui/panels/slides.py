@@ -62,7 +62,12 @@ class SlidesPanel(QWidget):
         )
         table = SlideTable(session)
         fill(self, self._next_step, table, self._actions, growing=table)
-        for signal in (session.opened, session.slides, session.features, session.jobs.changed):
+        for signal in (
+            session.opened,
+            session.events.slides,
+            session.events.features,
+            session.jobs.changed,
+        ):
             signal.connect(self._refresh)
 
     def _refresh(self) -> None:

@@ -25,7 +25,7 @@ class StrategyPanel(QWidget):
             self._rest,
             button("Apply", self._apply),
         )
-        for signal in (session.opened, session.classes, session.settings):
+        for signal in (session.opened, session.events.classes, session.events.settings):
             signal.connect(self._refresh)
 
     def _refresh(self) -> None:

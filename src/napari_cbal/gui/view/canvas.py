@@ -39,8 +39,8 @@ class Canvas:
         self._camera.events.zoom.connect(self._on_zoom)
         viewer.mouse_drag_callbacks.append(self._on_press)
         session.moved.connect(self._on_move)
-        session.labels.connect(self._draw_labels)
-        session.classes.connect(self._draw_classes)
+        session.events.labels.connect(self._draw_labels)
+        session.events.classes.connect(self._draw_classes)
         heat_map.changed.connect(self._draw_confidence)
 
     def detach(self) -> None:
