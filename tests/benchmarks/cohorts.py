@@ -30,9 +30,7 @@ def read_truth(cohort):
         Path(path).stem: patient for path, patient in zip(slides.path, slides.patient, strict=True)
     }
     truth = pd.read_csv(folder_of(cohort) / "truth.csv", dtype={"slide": str})
-    return truth.assign(
-        patient=truth.slide.map(patients), tumour=truth.label == "tumour"
-    )
+    return truth.assign(patient=truth.slide.map(patients), tumour=truth.label == "tumour")
 
 
 def regions_in(table):
