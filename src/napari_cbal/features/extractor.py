@@ -25,6 +25,11 @@ class Extractor:
     measure: Callable[[Pixels], Floats]
     """From RGB pixels (n, side, side, 3) to (n, columns). A module-level function pickles."""
 
+    @property
+    def recipe(self) -> str:
+        """Text from which `restore_extractor` makes this extractor again."""
+        return self.name
+
     def describe(self, slide: Slide, grid: Grid, rows: Ints, cols: Ints) -> Floats:
         """One float32 row for each region: all NaN where it is unreadable, else finite.
 

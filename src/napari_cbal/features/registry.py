@@ -14,3 +14,8 @@ def extractor_for(features: str) -> Extractor:
             f"There is no feature set called {features!r}. Choose one of: {', '.join(_EXTRACTORS)}."
         )
     return _EXTRACTORS[features]
+
+
+def restore_extractor(recipe: str) -> Extractor:
+    """The extractor that a project or model file was made with."""
+    return extractor_for(recipe)

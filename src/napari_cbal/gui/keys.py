@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """The labelling keys.
 
 They are Qt shortcuts on the main window, because napari gives a key to the active layer first,

@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """The way from a worker back to the main thread."""
 
 from collections.abc import Callable

@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """The dock widget. It joins the session, the canvas and the panels, and has no logic of its own."""
 
 from collections.abc import Callable

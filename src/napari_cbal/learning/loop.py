@@ -6,6 +6,7 @@ reopening and simulation need nothing of their own.
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from napari_cbal.learning.band import band_order, in_band
 from napari_cbal.learning.committee import Committee
 from napari_cbal.learning.embedding import embedded
 from napari_cbal.learning.exploration import exploration_order
-from napari_cbal.learning.models import EstimatorModel, Model
+from napari_cbal.learning.models import EstimatorModel, Model, fit_estimator
 from napari_cbal.learning.pool import Batch, Pool
 from napari_cbal.learning.rounds import Round, keeps, open_round
 from napari_cbal.learning.steered import SteeredModel, fit_steered
-from napari_cbal.learning.steering import shortfall, steered_order, wanted_class
+from napari_cbal.learning.steering import aimed_order, shortfall, steered_order, wanted_class
 from napari_cbal.learning.thinning import thinned
 from napari_cbal.records.arrays import Ints
+from napari_cbal.records.errors import NotReadyError
 from napari_cbal.records.history import SKIPPED, History, Marks, Source, new_marks
 from napari_cbal.records.region_ids import NO_REGIONS, locate
 from napari_cbal.records.strategy import LoopSettings, Strategy
@@ -46,6 +48,8 @@ class Loop:
     pool: Pool
     settings: LoopSettings
     classes: tuple[str, ...]
+    classifier: Any = None
+    """A scikit-learn classifier to stand in for the strategy's own."""
 
     @property
     def strategy(self) -> Strategy:
@@ -85,13 +89,16 @@ class Loop:
         """The model of every answer so far; None until two classes have labels."""
         return self._fit(*self._examples(self.training_set(history), history), history)
 
+    def candidates(self, history: History) -> Batch:
+        return self.pool.candidates(self._draw(history))
+
     def is_stale(self, plan: Plan, history: History) -> bool:
         return plan.basis != self._basis(history)
 
     def plan(self, history: History) -> Plan:
         """Fit, score the candidates and order them. This is the slow step."""
         basis = self._basis(history)
-        candidates = self.pool.candidates(self._draw(history))
+        candidates = self.candidates(history)
         if not history.is_free(candidates.ids).any():
             candidates = self.pool.candidates(self._draw(history), avoid=history.marked)
         random = np.random.default_rng([self.settings.seed, *basis[:2]])
@@ -145,11 +152,17 @@ class Loop:
         if len(np.unique(labels)) < 2:
             return None
         n_classes, seed = len(self.classes), self.settings.seed
-        if self.strategy.name == "steered":
-            candidates = self.pool.candidates(self._draw(history))
-            return fit_steered(training, labels, candidates, n_classes, seed)
-        committee = Committee(self.strategy.committee_size, seed % 2**32)
-        return EstimatorModel(committee.fit(training.own, labels), n_classes)
+        if self.strategy.name == "steered" and self.classifier is None:
+            return fit_steered(training, labels, self.candidates(history), n_classes, seed)
+        own = Committee(self.strategy.committee_size)
+        template = own if self.classifier is None else self.classifier
+        try:
+            return EstimatorModel(fit_estimator(template, training.own, labels, seed), n_classes)
+        except ValueError as error:
+            raise NotReadyError(
+                f"{template!r} cannot be fitted to {len(labels)} labels ({error}). Label more "
+                "regions of each class, or use another classifier."
+            ) from error
 
     def _steer(
         self,
@@ -165,13 +178,15 @@ class Loop:
         answers = np.bincount(history.answers["label"], minlength=len(self.classes))
         wanted = wanted_class(answers, labelled, self.quota, random)
         embedding, points = embedded(candidates)
-        if not (isinstance(model, SteeredModel) and labelled[wanted]):
+        if model is None or not labelled[wanted]:
             skipped = points[~is_free & (history.labels_of(candidates.ids) == SKIPPED)]
             visited = np.vstack([embedding.blended(training), skipped])
             seed = [self.settings.seed, self._draw(history)]
             return exploration_order(points, visited, is_free, seed)
+        behind, free = shortfall(answers, self.quota)[wanted], np.flatnonzero(is_free)
+        if not isinstance(model, SteeredModel):
+            logits = np.log(model.predict(candidates)[free] + 0.01)
+            return free[aimed_order(logits, wanted, behind)[0]]
         if model.embedding is not embedding:
             points = model.embedding.blended(candidates)
-        behind = shortfall(answers, self.quota)[wanted]
-        free = np.flatnonzero(is_free)
         return steered_order(model, training, labels, points, candidates.ids, free, wanted, behind)

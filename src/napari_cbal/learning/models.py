@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
 
 from napari_cbal.learning.pool import Batch
-from napari_cbal.records.arrays import Floats
+from napari_cbal.records.arrays import Floats, Ints
 
 
 class Model(Protocol):
@@ -24,5 +26,27 @@ class EstimatorModel:
     def predict(self, batch: Batch) -> Floats:
         scores = np.zeros((len(batch), self.n_classes), np.float32)
         if len(batch):
-            scores[:, self.estimator.classes_] = self.estimator.predict_proba(batch.own)
+            scores[:, self.estimator.classes_] = class_scores(self.estimator, batch.own)
         return scores
+
+
+def class_scores(estimator: Any, features: Floats) -> Floats:
+    """Scores that sum to 1, also from a classifier that has only a decision function."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(features))
+    if not hasattr(estimator, "decision_function"):
+        return np.equal(estimator.predict(features)[:, None], estimator.classes_).astype(float)
+    margins = estimator.decision_function(features)
+    margins = np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins
+    return np.asarray(softmax(margins, axis=1))
+
+
+def fit_estimator(template: Any, features: Floats, labels: Ints, seed: int) -> Any:
+    """A fitted copy. Whatever randomness it leaves open is seeded, so that runs repeat."""
+    estimator = clone(template)
+    unseeded = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32)).fit(features, labels)

@@ -33,6 +33,16 @@ def wanted_class(answers: Ints, labelled: Ints, quota: Ints, random: np.random.G
     return int(random.choice(len(quota), p=urgency / urgency.sum()))
 
 
+def aimed_order(logits: Floats, wanted: int, behind: float) -> tuple[Ints, Floats]:
+    """Regions by how little they miss the aim, and that miss.
+
+    The aim is the boundary of the wanted class, and deeper into it the further it is behind.
+    """
+    aim = np.clip(AIM_PER_MISSING_ANSWER * behind, -MAX_AIM, MAX_AIM)
+    miss = abs(lead(logits, wanted) - aim)
+    return np.argsort(miss), miss
+
+
 def steered_order(
     model: SteeredModel,
     training: Batch,
@@ -45,12 +55,9 @@ def steered_order(
 ) -> Ints:
     """The positions in `free` in order of asking.
 
-    It aims at the boundary of the wanted class, and deeper into that class the further it is
-    behind. Among such regions it prefers those unlike the labels, on slides with few labels.
+    Of the regions near its aim it prefers those unlike the labels, on slides with few labels.
     """
-    aim = np.clip(AIM_PER_MISSING_ANSWER * behind, -MAX_AIM, MAX_AIM)
-    miss = abs(lead(model.logits(points), wanted)[free] - aim)
-    order = np.argsort(miss)
+    order, miss = aimed_order(model.logits(points)[free], wanted, behind)
     short = order[:SHORTLIST]
     worth = (
         NOVELTY_BONUS * _doubt(model, training, labels, points[free[short]], wanted) - miss[short]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from napari_cbal.project.addressing import position_of
+from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.errors import SettingsError
 
 MAX_CLASSES = 64
@@ -19,3 +21,31 @@ def checked_classes(classes: Sequence[str]) -> tuple[str, ...]:
     if len({name.casefold() for name in names}) < len(names):
         raise SettingsError(f"classes={list(classes)} has a name twice. Make them differ.")
     return names
+
+
+def add_class(workspace: Workspace, name: str) -> None:
+    with workspace.writing():
+        _change(workspace, checked_classes([*workspace.classes, name]))
+    workspace.events.classes.emit()
+
+
+def rename_class(workspace: Workspace, old: str, new: str) -> None:
+    with workspace.writing():
+        names = list(workspace.classes)
+        names[position_of(workspace, old)] = new
+        _change(workspace, checked_classes(names))
+    workspace.events.classes.emit()
+    workspace.events.settings.emit()
+
+
+def _change(workspace: Workspace, names: tuple[str, ...]) -> None:
+    """The quota follows its classes to their new names."""
+    settings = workspace.settings
+    if quota := settings.strategy.quota:
+        renamed = dict(zip(workspace.classes, names, strict=False))
+        quota = {renamed[name]: count for name, count in quota.items()}
+        settings = settings.replace(strategy=settings.strategy.replace(quota=quota))
+    with workspace.database.transaction():
+        workspace.database.save_classes(names)
+        workspace.database.save_settings(loop=settings.model_dump_json())
+    workspace.classes, workspace.settings = names, settings

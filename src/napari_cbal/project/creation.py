@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from napari_cbal.features.registry import extractor_for
 from napari_cbal.project.classes import checked_classes
 from napari_cbal.records.errors import ProjectError, SettingsError
 from napari_cbal.records.grid import Grid
@@ -31,7 +32,7 @@ def create_folder(folder: Path, classes: Sequence[str], grid: Grid) -> None:
             database.save_classes(names)
             database.save_settings(
                 grid=grid.model_dump_json(),
-                features="default",
+                features=extractor_for("default").recipe,
                 loop=LoopSettings().model_dump_json(),
             )
         if folder.exists():  # An empty folder may be a shell's working directory: keep it.

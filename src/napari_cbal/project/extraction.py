@@ -87,10 +87,12 @@ def extract(workspace: Workspace, features: str | None, progress: Progress) -> E
 
 def _refresh(workspace: Workspace, features: str | None) -> dict[str, SlideError]:
     """Take up the feature set, and slide files that have been replaced."""
+    extractor = None if features is None else extractor_for(features)
     with workspace.writing():
-        if features is not None:
-            extractor = extractor_for(features)
-            workspace.database.save_settings(features=features)
+        if extractor is not None:
+            if extractor.recipe != workspace.extractor.recipe:
+                workspace.database.save_settings(features=extractor.recipe, columns=None)
+                workspace.columns, workspace.extracted = (), frozenset()
             workspace.extractor = extractor
     changed, failures = [], {}
     for entry in workspace.slides.values():

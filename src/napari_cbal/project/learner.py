@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_cbal.learning.loop import Plan
 from napari_cbal.learning.models import Model
-from napari_cbal.project import labelling
+from napari_cbal.project import labelling, review
 from napari_cbal.project.addressing import ids_of, position_of, regions_of
 from napari_cbal.project.training import Setup, Trainer
 from napari_cbal.project.workspace import Workspace
@@ -64,26 +64,28 @@ class Learner:
         return self._workspace.settings
 
     def configure(self, **changes: Any) -> None:
-        """Change and store some of `settings`, or the `pool`."""
+        """Change and store some of `settings`, the `pool` or the `classifier`."""
         space = self._workspace
         with space.writing():
             before, pool = space.settings, space.pool
             if "pool" in changes:
                 listed = changes.pop("pool")
                 pool = None if listed is None else np.unique(ids_of(space, listed))
+            classifier = changes.pop("classifier", space.classifier)
+            if classifier is not None and not hasattr(classifier, "get_params"):
+                raise SettingsError(f"classifier={classifier!r} is no scikit-learn classifier.")
             settings = before.replace(**changes)
             settings.strategy.quota_for(space.classes)
             space.database.save_settings(
                 loop=settings.model_dump_json(),
                 pool=None if pool is None else pool.astype("<i8").tobytes(),
             )
-            same_method = (settings.strategy.name, settings.seed) == (
-                before.strategy.name,
-                before.seed,
+            same_method = (
+                settings.strategy.name == before.strategy.name and settings.seed == before.seed
             )
-            if not same_method or pool is not space.pool:
+            if not same_method or pool is not space.pool or classifier is not space.classifier:
                 self._pending = self._planned = None
-            space.settings, space.pool = settings, pool
+            space.settings, space.pool, space.classifier = settings, pool, classifier
         space.events.settings.emit()
 
     def next_region(self, *, wait: bool = True) -> Region | None:
@@ -119,6 +121,10 @@ class Learner:
         self._offered = np.concatenate([self._offered[-1000:], ids])
         return regions_of(self._workspace, ids)
 
+    def similar(self, region: Region, count: int = 10) -> list[Region]:
+        """The unlabelled regions of the pool that look most like this one. It needs no labels."""
+        return review.most_like(self._workspace, self._trainer.setup(), region, count)
+
     def annotate(self, region: Region, label: str) -> None:
         """Store an answer. A region that was not asked about is recorded as the user's choice."""
         self._answer(region, position_of(self._workspace, label))
@@ -145,11 +151,8 @@ class Learner:
         if planned is None:
             return True
         before, loop = planned[0].loop, setup.loop
-        unchanged = (before.pool, before.strategy, before.classes) == (
-            loop.pool,
-            loop.strategy,
-            loop.classes,
-        )
+        unchanged = before.pool is loop.pool and before.strategy == loop.strategy
+        unchanged &= before.classes == loop.classes
         return not unchanged or loop.is_stale(planned[1], setup.history)
 
     def refit(self) -> None:

@@ -1,6 +1,7 @@
 """Listing a project's regions, and scoring them."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from napari_cbal.learning.models import Model
 from napari_cbal.learning.pool import Batch
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Floats, Ints
-from napari_cbal.records.errors import NotReadyError
+from napari_cbal.records.errors import NotReadyError, SettingsError
 from napari_cbal.records.history import History
 from napari_cbal.records.progress import Progress
 from napari_cbal.records.region_ids import NO_REGIONS, cell_of, on_slide, slide_of
@@ -26,11 +27,13 @@ def listed_regions(workspace: Workspace, entry: SlideEntry, history: History) ->
     return np.union1d(tissue, labelled) if len(labelled) else tissue, tissue
 
 
-def described(workspace: Workspace, entry: SlideEntry) -> Iterator[Batch]:
+def described(
+    workspace: Workspace, entry: SlideEntry, columns: tuple[str, ...] = ()
+) -> Iterator[Batch]:
     """A slide's listed regions with their features, in pieces that are small in memory."""
     if entry.name not in workspace.extracted:
         raise NotReadyError(f"Slide {entry.name!r} has no features yet. Extract features first.")
-    features = workspace.features(entry)
+    features = replace(workspace.features(entry), columns=columns or workspace.columns)
     ids, tissue = listed_regions(workspace, entry, workspace.history)
     for part in np.split(ids, range(REGIONS_AT_ONCE, len(ids), REGIONS_AT_ONCE)):
         yield features.describe(part, tissue)
@@ -88,3 +91,12 @@ def _per_slide(workspace: Workspace, ids: Ints, attribute: str, dtype: str) -> p
     entries = workspace.slides_by_id
     values = pd.Series([getattr(entry, attribute) for entry in entries.values()], dtype=dtype)
     return values.take(np.searchsorted(list(entries), slide_of(ids))).reset_index(drop=True)
+
+
+def feature_map(workspace: Workspace, entry: SlideEntry, name: str) -> Floats:
+    if name not in workspace.extractor.columns:
+        raise SettingsError(f"There is no feature {name!r}. See the project's feature_names.")
+    picture = np.full(workspace.grid_shape(entry), np.nan, np.float32)
+    for batch in described(workspace, entry, columns=(name,)):
+        picture[cell_of(batch.ids)] = batch.own[:, 0]
+    return picture

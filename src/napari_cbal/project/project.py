@@ -1,15 +1,17 @@
 """A study: slides, patients, classes and every answer, in one folder."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from napari_cbal.learning.models import Model
-from napari_cbal.project import cohort, creation, extraction, holdout, labelling, prediction
+from napari_cbal.project import classes as class_list
+from napari_cbal.project import cohort, creation, extraction, holdout, labelling, prediction, review
 from napari_cbal.project.addressing import Regions, ids_of, position_of, regions_of
 from napari_cbal.project.cohort import PathLike
 from napari_cbal.project.learner import Learner
@@ -17,6 +19,7 @@ from napari_cbal.project.slide_features import open_entry
 from napari_cbal.project.training import Trainer
 from napari_cbal.project.workspace import ProjectEvents, Workspace
 from napari_cbal.records.arrays import Bools, Floats, Ints
+from napari_cbal.records.errors import NotReadyError
 from napari_cbal.records.grid import Grid, Region
 from napari_cbal.records.history import CLEARED, EXCLUDED, Marks, Source, new_marks
 from napari_cbal.records.progress import Progress, silent
@@ -149,6 +152,13 @@ class Project:
         """Return held-out patients to training."""
         holdout.release(self._workspace, patients)
 
+    def add_class(self, name: str) -> None:
+        class_list.add_class(self._workspace, name)
+
+    def rename_class(self, old: str, new: str) -> None:
+        """Its labels and its quota go with it."""
+        class_list.rename_class(self._workspace, old, new)
+
     def extract_features(
         self, features: str | None = None, *, progress: Progress = silent
     ) -> extraction.Extraction:
@@ -157,6 +167,14 @@ class Project:
         Naming `features` makes that the project's feature set; a new project has "default".
         """
         return extraction.extract(self._workspace, features, progress)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self._workspace.extractor.columns
+
+    @property
+    def features_used(self) -> tuple[str, ...]:
+        return self._workspace.columns or self.feature_names
 
     def regions(self, slides: Iterable[str] | None = None) -> pd.DataFrame:
         """Tissue regions and any others that have a label, without the excluded ones."""
@@ -197,16 +215,19 @@ class Project:
         budget: int | None = None,
         rounds: int | None = None,
         pool: Iterable[Region] | None = None,
+        classifier: Any = None,
     ) -> Learner:
         """The project's loop. Without arguments it resumes with the stored settings.
 
         Otherwise the limits and the pool are as given, and the strategy and seed stay unless
-        given. `pool` lists the regions that it may ask about or use unlabelled.
+        given. `pool` lists the regions that it may ask about or use unlabelled. A scikit-learn
+        `classifier` stands in for the strategy's own, until the project is closed.
         """
         lasting = {"strategy": strategy, "seed": seed}
         given = {key: value for key, value in lasting.items() if value is not None}
-        if given or any(limit is not None for limit in (budget, rounds, pool)):
-            self._learner.configure(**given, budget=budget, rounds=rounds, pool=pool)
+        passing = {"budget": budget, "rounds": rounds, "pool": pool, "classifier": classifier}
+        if given or any(value is not None for value in passing.values()):
+            self._learner.configure(**given, **passing)
         return self._learner
 
     def predict(
@@ -219,6 +240,22 @@ class Project:
         entries, model = self._entries(slides), self._trainer.model()
         return prediction.score_table(self._workspace, entries, model, progress)
 
+    def review(self) -> pd.DataFrame:
+        """The training labels, those that the model agrees with least first."""
+        return review.labels_by_doubt(self._workspace, self._trainer.setup(), self._trainer.model())
+
+    def summary(
+        self,
+        slides: Iterable[str] | None = None,
+        model: Model | None = None,
+        *,
+        progress: Progress = silent,
+    ) -> pd.DataFrame:
+        """One row a slide: its labels, and the areas that the model, if any, calls each class."""
+        with suppress(NotReadyError):
+            model = model or self._trainer.model()
+        return review.slide_summary(self._workspace, self._entries(slides), model, progress)
+
     def label_map(self, slide: str) -> Ints:
         """The slide's grid with 1 to k for the classes, -1 where excluded, and 0 elsewhere."""
         return labelling.label_map(self._workspace, slide)
@@ -230,6 +267,10 @@ class Project:
         """Scores as (rows, columns, classes), NaN where `predict` has no row."""
         entry = self._workspace.slide(slide)
         return prediction.score_map(self._workspace, entry, model or self._trainer.model())
+
+    def feature_map(self, slide: str, name: str) -> Floats:
+        """One of `feature_names` over the slide's grid, NaN off the tissue."""
+        return prediction.feature_map(self._workspace, self._workspace.slide(slide), name)
 
     def _entries(self, slides: Iterable[str] | None) -> list[SlideEntry]:
         names = [slides] if isinstance(slides, str) else self.slides if slides is None else slides

@@ -45,6 +45,8 @@ class SlideFeatures:
     entry: SlideEntry
     grid: Grid
     extractor: Extractor
+    columns: tuple[str, ...] = ()
+    """The features to hand out. Empty means all; the cache always holds all."""
 
     @cached_property
     def cache(self) -> SlideCache:
@@ -55,6 +57,10 @@ class SlideFeatures:
             f"{extractor.name}-v{extractor.version}",
             (*grid.shape(entry.shape_px, entry.um_per_px), len(extractor.columns)),
         )
+
+    @property
+    def width(self) -> int:
+        return len(self.columns or self.extractor.columns)
 
     def states(self) -> Pixels:
         """GLASS, TISSUE or UNREADABLE for each cell."""
@@ -78,6 +84,8 @@ class SlideFeatures:
         needed = np.union1d(ids, neighbours)
         vectors = self._vectors(needed)
         readable = ~np.isnan(vectors[:, 0])
+        if self.columns:
+            vectors = vectors[:, [self.extractor.columns.index(name) for name in self.columns]]
 
         def readable_of(some: Ints) -> tuple[Ints, Floats]:
             keep: Bools = readable & locate(needed, some)[1]

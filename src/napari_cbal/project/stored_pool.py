@@ -21,7 +21,7 @@ class StoredPool:
         self, slides: Mapping[int, SlideFeatures], only: Ints | None, excluded: Ints, seed: int
     ) -> None:
         self._slides, self._only, self._excluded, self._seed = slides, only, excluded, seed
-        width = next(iter(slides.values())).cache.shape[2] if slides else 0
+        width = next(iter(slides.values())).width if slides else 0
         self._nothing = Batch(NO_REGIONS, *np.empty((2, 0, width), np.float32))
         self._sample = self._described = self._nothing
         self._draw: int | None = None

@@ -50,23 +50,29 @@ class Trainer:
         with space.lock:
             state = (
                 *(space.history, space.settings, space.classes, space.pool, space.held_out),
-                *(space.extracted, space.extractor, space.grid),
+                *(space.extracted, space.extractor, space.columns, space.grid, space.classifier),
             )
             if not _same(state, self._seen):
                 self._seen, self._setup = state, self._build()
             return self._setup
 
     def plan(self, setup: Setup) -> Plan:
-        self._require_features(setup)
-        self._note_training(setup)
+        self.begin_training(setup)
         return setup.loop.plan(setup.history)
+
+    def begin_training(self, setup: Setup) -> None:
+        """Call this before anything learns from the labels: it bars their patients from audit."""
+        self._require_features(setup)
+        space = self._workspace
+        if space.database.is_writer:
+            with space.writing():
+                note_trained_on(space, setup.history.labelled["region"])
 
     def model(self) -> Model:
         """The model of the current strategy and every answer so far."""
         setup, fitted = self.setup(), self._fitted
         if fitted is None or fitted[0] is not setup:
-            self._require_features(setup)
-            self._note_training(setup)
+            self.begin_training(setup)
             fitted = self._fitted = setup, setup.loop.fit(setup.history)
         if fitted[1] is None:
             raise NotReadyError(
@@ -82,13 +88,13 @@ class Trainer:
         if space.held_out:
             history = history.where(~np.isin(slide_of(history.log["region"]), [*space.held_out]))
         seed, excluded = space.settings.seed, history.excluded
-        key = (slides, space.extracted, space.extractor, space.grid, seed, excluded.tobytes())
+        described_by = space.extractor, space.columns, space.grid
+        key = slides, space.extracted, described_by, seed, excluded.tobytes()
         if key != self._pool_key or space.pool is not self._setup.only:
             features = {id_: space.features(space.slides_by_id[id_]) for id_ in slides}
             self._pool_key, self._pool = key, StoredPool(features, space.pool, excluded, seed)
-        loop = Loop(self._pool, space.settings, space.classes)
-        feature_space = space.extractor, space.grid, len(space.classes)
-        return Setup(loop, history, slides, space.pool, feature_space)
+        loop = Loop(self._pool, space.settings, space.classes, space.classifier)
+        return Setup(loop, history, slides, space.pool, (*described_by, len(space.classes)))
 
     def _require_features(self, setup: Setup) -> None:
         if setup.slides:
@@ -99,12 +105,6 @@ class Trainer:
         if len(space.held_out) == len(space.slides):
             raise NotReadyError("Every patient is held out. Release some, or add slides.")
         raise NotReadyError("No slide has features yet. Extract features first.")
-
-    def _note_training(self, setup: Setup) -> None:
-        space = self._workspace
-        if space.database.is_writer:
-            with space.writing():
-                note_trained_on(space, setup.history.labelled["region"])
 
 
 def _same(these: tuple[object, ...], those: Iterable[object]) -> bool:

@@ -1,15 +1,17 @@
 """An open project's state, shared by the use cases. Each change reaches the disk first."""
 
+import json
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 from psygnal import Signal, SignalGroup
 
 from napari_cbal.features.extractor import Extractor
-from napari_cbal.features.registry import extractor_for
+from napari_cbal.features.registry import restore_extractor
 from napari_cbal.project.slide_features import SlideFeatures
 from napari_cbal.records.arrays import Ints
 from napari_cbal.records.errors import ProjectError, SettingsError
@@ -30,6 +32,7 @@ class ProjectEvents(SignalGroup):
     labels = Signal()
     settings = Signal()
     query = Signal()
+    audit = Signal()
     closed = Signal()
 
 
@@ -41,6 +44,7 @@ class Workspace:
         self.folder = database.folder
         self.events = ProjectEvents()
         self.author = journal.default_author()
+        self.classifier: Any = None  # Code is never stored, so this lasts until closing.
         self.lock = threading.RLock()
         self._read_only = read_only
         if not read_only:
@@ -52,7 +56,9 @@ class Workspace:
         setting = self.database.setting
         self.grid = Grid.model_validate_json(setting("grid"))
         self.classes = self.database.classes()
-        self.extractor: Extractor = extractor_for(setting("features"))
+        self.extractor: Extractor = restore_extractor(setting("features"))
+        self.columns: tuple[str, ...] = tuple(json.loads(setting("columns") or "[]"))
+        """The features that models may use. Empty means all."""
         self.settings = LoopSettings.model_validate_json(setting("loop"))
         pool = setting("pool")
         self.pool: Ints | None = None if pool is None else np.frombuffer(pool, "<i8")
@@ -88,7 +94,7 @@ class Workspace:
         )
 
     def features(self, entry: SlideEntry) -> SlideFeatures:
-        return SlideFeatures(self.folder, entry, self.grid, self.extractor)
+        return SlideFeatures(self.folder, entry, self.grid, self.extractor, self.columns)
 
     def slide(self, name: str) -> SlideEntry:
         if name not in self.slides:

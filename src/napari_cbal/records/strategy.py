@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.settings import Settings
 
+MAX_QUOTA = 10_000
 StrategyName = Literal["steered", "cbal", "ubal", "cbrl", "ubrl"]
 
 
@@ -20,7 +21,7 @@ class Strategy(Settings):
         description="steered learns from every answer and needs the fewest. cbal is the method "
         "of Doyle 2011; ubal, cbrl and ubrl are that paper's controls.",
     )
-    quota: dict[str, Annotated[int, Field(ge=0, le=10_000)]] | None = Field(
+    quota: dict[str, Annotated[int, Field(ge=0, le=MAX_QUOTA)]] | None = Field(
         default=None,
         title="Class ratio",
         description="Regions wanted of each class in a round. A class that is not named gets 1.",

@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """The running job, with its progress and a way to cancel it, and the last failure."""
 
 from qtpy.QtCore import Qt

@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """One button for each class, with its key, colour and count."""
 
 from collections.abc import Callable

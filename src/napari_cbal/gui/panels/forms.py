@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """Forms of magicgui widgets, and such widgets for the fields of a settings schema."""
 
 from typing import Any

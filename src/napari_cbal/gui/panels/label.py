@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """Answer the loop's queries."""
 
 from qtpy.QtWidgets import QWidget

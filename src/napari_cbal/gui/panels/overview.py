@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """The whole slide in small, with its heat map and the place of the outlined region."""
 
 import numpy as np

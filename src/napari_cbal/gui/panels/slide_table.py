@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """The project's slides. A click on one shows it."""
 
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem

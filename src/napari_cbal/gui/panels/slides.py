@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """Add slides, hold out patients and extract features."""
 
 from collections.abc import Callable

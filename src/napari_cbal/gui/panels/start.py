@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """Create or open a project."""
 
 from collections.abc import Callable

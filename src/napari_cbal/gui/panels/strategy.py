@@ -1,4 +1,3 @@
-# mypy: allow-subclassing-any
 """Set the class ratio, the margin and the method."""
 
 from magicgui.widgets import SpinBox
