@@ -6,19 +6,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from napari_cbal.learning.loop import Plan
 from napari_cbal.learning.models import Model
 from napari_cbal.project import labelling, review
 from napari_cbal.project.addressing import ids_of, position_of, regions_of
+from napari_cbal.project.planning import Planner
 from napari_cbal.project.training import Setup, Trainer
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Ints
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.grid import Region
 from napari_cbal.records.history import SKIPPED, Marks, Source, new_marks
+from napari_cbal.records.planning import Advice, Forecast
 from napari_cbal.records.region_ids import NO_REGIONS, slide_of
-from napari_cbal.records.strategy import LoopSettings
+from napari_cbal.records.strategy import LoopSettings, Strategy
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Status:
 class Learner:
     """Asks about the regions that teach the model most. Get it from `Project.learner`.
 
-    Any thread may call any method. Only `next_region` and `refit` take time.
+    Any thread may call any method. Only `next_region`, `refit` and `advice` take time.
     """
 
     def __init__(self, workspace: Workspace, trainer: Trainer) -> None:
@@ -50,6 +53,7 @@ class Learner:
         self._asked_at = 0.0
         self._offered = NO_REGIONS
         self._fitting = threading.Lock()
+        self._planner = Planner(workspace, trainer)
 
     def __repr__(self) -> str:
         status = self.status()
@@ -188,6 +192,24 @@ class Learner:
             note,
             ended is not None,
         )
+
+    def forecast(
+        self, rounds: int = 40, certainty: float = 0.95, *, strategy: Strategy | None = None
+    ) -> Forecast:
+        """The annotations and minutes that so many more rounds will take. It never fits.
+
+        `strategy` previews other settings without storing them. Under steered, which keeps every
+        answer, a round here is one more quota of each class among the answers.
+        """
+        return self._planner.forecast(rounds, certainty, strategy)
+
+    def costs(self, certainty: float = 0.95) -> pd.DataFrame:
+        """A row for each complete round: round, actual, predicted, low and high, in annotations."""
+        return self._planner.costs(certainty)
+
+    def advice(self) -> Advice:
+        """Whether to stop, from how settled the rare class's map is. It may fit a few models."""
+        return self._planner.advice()
 
     def _usable_plan(self) -> Plan | None:
         """The last plan, unless it could now ask about a region that is out of bounds."""

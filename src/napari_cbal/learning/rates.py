@@ -1,0 +1,61 @@
+"""What recent answers say about the classes of the next ones, and about the user's pace."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.strategy import Strategy
+
+# As if these answers had been given: before any real one, the rare class is about 4% of a random
+# draw and a fifth of the steered queries, either within a factor of ten.
+PRIOR_RARE = 0.75
+PRIOR_OTHERS = 10
+PRIOR_OTHERS_STEERED = 3
+
+# Rates are taken from the answers that hold this many of the scarcest class.
+MEMORY = 20
+MEMORY_AT_RANDOM = 100
+
+ASSUMED_SECONDS = 5.0
+ASSUMED_PACE_ERROR = 0.4
+MIN_TIMED = 5
+PACE_MEMORY = 200
+SCRIPTED_SECONDS = 0.1  # Nobody looks at a region and answers sooner.
+BREAK_SECONDS = 60
+BREAK_FACTOR = 8
+
+
+def rate_evidence(labels: Ints, strategy: Strategy, quota: Ints) -> Floats:
+    """The Dirichlet distribution of the classes' shares among the next answers."""
+    others = PRIOR_OTHERS_STEERED if strategy.name == "steered" else PRIOR_OTHERS
+    prior = np.array([PRIOR_RARE, *[max(1, others / (len(quota) - 1))] * (len(quota) - 1)])
+    memory = MEMORY if asks_by_model(strategy) else MEMORY_AT_RANDOM
+    places = [np.flatnonzero(labels == label) for label in np.flatnonzero(quota)]
+    start = min(seen[-memory - 1] + 1 if len(seen) > memory else 0 for seen in places)
+    evidence: Floats = prior + np.bincount(labels[start:], minlength=len(quota))
+    return evidence
+
+
+def asks_by_model(strategy: Strategy) -> bool:
+    """Whether the rates move as the model learns."""
+    return strategy.name == "steered" or (strategy.asks_in_band and strategy.margin < 0.5)
+
+
+@dataclass(frozen=True)
+class Pace:
+    seconds: float
+    """The mean time of an answer, breaks left out."""
+    error: float
+    """Its relative standard error."""
+    is_assumed: bool
+
+    @classmethod
+    def of(cls, seconds: Floats) -> Self:
+        timed = seconds[seconds > SCRIPTED_SECONDS][-PACE_MEMORY:].astype(float)
+        if len(timed) < MIN_TIMED:
+            return cls(ASSUMED_SECONDS, ASSUMED_PACE_ERROR, True)
+        timed = timed[timed <= max(BREAK_SECONDS, BREAK_FACTOR * float(np.median(timed)))]
+        mean = float(timed.mean())
+        return cls(mean, float(timed.std(ddof=1) / mean / np.sqrt(len(timed))), False)

@@ -1,0 +1,64 @@
+"""What more labelling will cost, and whether it is still worth it."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Expected:
+    """An amount that is still to come."""
+
+    value: float
+    interval: tuple[float, float]
+    """It falls between these with the forecast's certainty."""
+    at_most: float
+    """It does not exceed this with the forecast's certainty: the N of Doyle 2011."""
+
+    def __str__(self) -> str:
+        value, low, high = (
+            f"{amount:,.0f}" if amount >= 10 else f"{round(amount, 1):g}"
+            for amount in (self.value, *self.interval)
+        )
+        return value if low == high else f"{value} ({low} to {high})"
+
+
+@dataclass(frozen=True, repr=False)
+class Forecast:
+    """The cost of `rounds` more rounds, of which the open one is the first."""
+
+    rounds: int
+    certainty: float
+    per_round: Expected
+    """Annotations: their mean over those rounds, and the range of any one round."""
+    total: Expected
+    minutes: Expected
+    seconds_per_answer: float
+    pace_is_assumed: bool
+    """True until the user has given a few timed answers."""
+    rates: dict[str, float]
+    """Each class's estimated share of the next answers."""
+    chance_pool_ends: float
+    """That every region is asked about first. `total` then counts up to that point."""
+    note: str
+    """What the figures assume, in words. Often empty."""
+
+    def __repr__(self) -> str:
+        pace = "an assumed" if self.pace_is_assumed else "your"
+        return (
+            f"{self.rounds} more rounds: {self.total} annotations, {self.per_round} a round; "
+            f"{self.minutes} minutes at {pace} {self.seconds_per_answer:.1f} s an answer. "
+            f"Ranges are {self.certainty * 100:g}% certain. {self.note}"
+        ).strip()
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Whether more answers are likely to change where the model finds the rare class."""
+
+    stop: bool
+    text: str
+    threshold: float = field(repr=False)
+    """The stability at which the map counts as settled."""
+    answers: tuple[int, ...] = field(default=(), repr=False)
+    """The answer counts at which stability was measured."""
+    stability: tuple[float, ...] = field(default=(), repr=False)
+    """At each, from 0 to 1, how well the rare class's map agrees with an earlier one."""
