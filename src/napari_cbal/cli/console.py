@@ -15,6 +15,9 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+scheduler_flag = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster."
+)
 
 
 def setting_flag(

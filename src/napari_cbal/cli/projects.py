@@ -7,7 +7,14 @@ from pathlib import Path
 import click
 
 import napari_cbal as cbal
-from napari_cbal.cli.console import PATH, json_flag, print_result, progress_bar, setting_flag
+from napari_cbal.cli.console import (
+    PATH,
+    json_flag,
+    print_result,
+    progress_bar,
+    scheduler_flag,
+    setting_flag,
+)
 from napari_cbal.records.grid import Grid
 
 
@@ -52,10 +59,14 @@ def create(
 
 @click.command(epilog="Example: cbal extract prostate.cbal")
 @click.argument("project", type=PATH)
-@click.option("--features", help="Switch the project to this feature set.")
+@click.option(
+    "--features",
+    help="Switch to these features: default, paper, paper14, a model name or folder, or A+B.",
+)
+@scheduler_flag
 @json_flag
-def extract(project: Path, features: str | None, as_json: bool) -> None:
+def extract(project: Path, features: str | None, scheduler: str | None, as_json: bool) -> None:
     """Extract the features of PROJECT. After Ctrl+C it resumes."""
     with cbal.Project.open(project) as opened, progress_bar("Extracting") as progress:
-        result = opened.extract_features(features, progress=progress)
+        result = opened.extract_features(features, scheduler=scheduler, progress=progress)
     print_result(asdict(result), as_json)

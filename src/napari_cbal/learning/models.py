@@ -35,7 +35,7 @@ def class_scores(estimator: Any, features: Floats) -> Floats:
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(features))
     if not hasattr(estimator, "decision_function"):
-        return np.equal(estimator.predict(features)[:, None], estimator.classes_).astype(float)
+        return np.asarray(estimator.predict(features)[:, None] == estimator.classes_, float)
     margins = estimator.decision_function(features)
     margins = np.column_stack([0 * margins, margins]) if margins.ndim == 1 else margins
     return np.asarray(softmax(margins, axis=1))

@@ -10,6 +10,7 @@ from napari_cbal.exchange.tables import TABLE_SUFFIXES
 from napari_cbal.project.holdout import require_no_leak
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.errors import ProjectError, SlideError
+from napari_cbal.records.grid import Grid
 from napari_cbal.records.progress import Progress
 from napari_cbal.records.region_ids import MAX_GRID_SIDE
 from napari_cbal.records.slide_entry import SlideEntry
@@ -65,6 +66,15 @@ def remove_slides(workspace: Workspace, names: Iterable[str]) -> None:
     workspace.events.slides.emit()
 
 
+def require_grid_fits(grid: Grid, entry: SlideEntry) -> None:
+    rows, cols = grid.shape(entry.shape_px, entry.um_per_px)
+    if rows * cols > MAX_CELLS or max(rows, cols) > MAX_GRID_SIDE:
+        raise SlideError(
+            f"At {entry.um_per_px:g} µm a pixel, {entry.path} has {rows * cols:,} regions, and the "
+            f"limit is {MAX_CELLS:,}. Check the pixel size, or use larger regions."
+        )
+
+
 def _rows_of(path: Path) -> list[CohortRow]:
     if path.suffix.lower() in TABLE_SUFFIXES:
         rows = read_cohort(path)
@@ -81,24 +91,18 @@ def _inspect(
     workspace: Workspace, row: CohortRow, patient: str | None, um_per_px: float | None
 ) -> SlideEntry:
     slide = open_slide(row.path, um_per_px if row.um_per_px is None else row.um_per_px)
-    slide.require_analysable()
-    assert slide.um_per_px is not None
-    rows, cols = workspace.grid.shape(slide.shape_px, slide.um_per_px)
-    if rows * cols > MAX_CELLS or max(rows, cols) > MAX_GRID_SIDE:
-        raise SlideError(
-            f"At {slide.um_per_px:g} µm a pixel, {row.path} has {rows * cols:,} regions, and the "
-            f"limit is {MAX_CELLS:,}. Check the pixel size, or use larger regions."
-        )
-    return SlideEntry(
+    entry = SlideEntry(
         id=0,
         name=row.name or slide_name(row.path),
         path=Path(os.path.normpath(row.path)),
         patient=row.patient or ("" if patient is None else str(patient).strip()) or None,
         held_out=False,
-        um_per_px=slide.um_per_px,
+        um_per_px=slide.require_analysable(),
         shape_px=slide.shape_px,
         fingerprint=fingerprint(row.path),
     )
+    require_grid_fits(workspace.grid, entry)
+    return entry
 
 
 def _new_ones(workspace: Workspace, found: list[SlideEntry]) -> list[SlideEntry]:

@@ -1,9 +1,10 @@
 """Extracting a cohort's features through dask: on all cores, in bounded memory, resumably."""
 
 import logging
+import uuid
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,13 +13,12 @@ import numpy as np
 
 from napari_cbal.features.registry import extractor_for
 from napari_cbal.project.slide_features import AREA_PX, SlideFeatures, open_entry
-from napari_cbal.project.tasks import run_graph
+from napari_cbal.project.tasks import Scheduler, run_graph
+from napari_cbal.project.upkeep import take_changed_files
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Bools, Ints
-from napari_cbal.records.errors import NotReadyError, SlideError
+from napari_cbal.records.errors import NotReadyError, ProjectError, SlideError
 from napari_cbal.records.progress import Progress
-from napari_cbal.records.slide_entry import SlideEntry
-from napari_cbal.slides.opening import fingerprint, open_slide
 from napari_cbal.slides.slide import Slide
 from napari_cbal.store.cache import BLOCK, TISSUE, UNREADABLE, Area
 
@@ -36,11 +36,15 @@ class Extraction:
     """Regions left out because the file is corrupt there, for each slide that has any."""
 
 
-def extract(workspace: Workspace, features: str | None, progress: Progress) -> Extraction:
+def extract(
+    workspace: Workspace, features: Any, progress: Progress, scheduler: Scheduler = None
+) -> Extraction:
     """Bring every slide's cache up to date. A slide that fails does not stop the others."""
     if not workspace.slides:
         raise NotReadyError("The project has no slides yet. Add some first.")
-    failures = _refresh(workspace, features)
+    _choose_features(workspace, features)
+    failures = take_changed_files(workspace)
+    workspace.events.features.emit()
     jobs = {
         name: workspace.features(entry)
         for name, entry in workspace.slides.items()
@@ -48,12 +52,13 @@ def extract(workspace: Workspace, features: str | None, progress: Progress) -> E
     }
     graph: dict[Any, Any] = {}
     areas: dict[tuple[str, str], str] = {}
+    run = uuid.uuid4().hex  # A cluster would reuse the results of an earlier run with equal keys.
     for number, (name, job) in enumerate(reversed(jobs.items())):
-        graph["survey", number] = (partial(_survey, job),)
+        graph[f"survey-{run}", number] = (partial(_survey, job),)
         for area in _areas(job):
             # dask starts from the highest key, so slides finish in the cohort's order.
-            key = "area", f"{len(areas):09d}"
-            graph[key] = (partial(_extract_area, job, area), ("survey", number))
+            key = f"area-{run}", f"{len(areas):09d}"
+            graph[key] = (partial(_extract_area, area), (f"survey-{run}", number))
             areas[key] = name
 
     remaining, described, unreadable = Counter(areas.values()), Counter[str](), Counter[str]()
@@ -75,7 +80,7 @@ def extract(workspace: Workspace, features: str | None, progress: Progress) -> E
         progress(len(areas) - remaining.total(), len(areas))
 
     progress(0, max(len(areas), 1))
-    run_graph(graph, list(areas), finish)
+    run_graph(graph, list(areas), finish, scheduler)
     for name, count in unreadable.items():
         logger.warning("%s: %d regions are corrupt in the file and were left out.", name, count)
     if failures:
@@ -85,38 +90,15 @@ def extract(workspace: Workspace, features: str | None, progress: Progress) -> E
     return Extraction(len(jobs), described.total(), dict(unreadable))
 
 
-def _refresh(workspace: Workspace, features: str | None) -> dict[str, SlideError]:
-    """Take up the feature set, and slide files that have been replaced."""
+def _choose_features(workspace: Workspace, features: Any) -> None:
     extractor = None if features is None else extractor_for(features)
     with workspace.writing():
         if extractor is not None:
             if extractor.recipe != workspace.extractor.recipe:
                 workspace.database.save_settings(features=extractor.recipe, columns=None)
-                workspace.columns, workspace.extracted = (), frozenset()
+                workspace.columns = ()
             workspace.extractor = extractor
-    changed, failures = [], {}
-    for entry in workspace.slides.values():
-        try:
-            # A complete cache serves without its slide, which may be on a disk that is away.
-            if entry.path.exists() and (digest := fingerprint(entry.path)) != entry.fingerprint:
-                _require_same_extent(entry)
-                changed.append((entry.id, digest))
-        except SlideError as error:
-            failures[entry.name] = error
-    with workspace.writing():
-        known = workspace.slides_by_id
-        workspace.save_slides(replace(known[id_], fingerprint=digest) for id_, digest in changed)
         workspace.find_extracted()
-    workspace.events.features.emit()
-    return failures
-
-
-def _require_same_extent(entry: SlideEntry) -> None:
-    if open_slide(entry.path).shape_px != entry.shape_px:
-        raise SlideError(
-            f"{entry.path} is no longer the image that was added as {entry.name!r}: its size "
-            "differs, so labels would fall on other tissue. Put the original back."
-        )
 
 
 def _complete(workspace: Workspace, job: SlideFeatures) -> None:
@@ -137,6 +119,7 @@ def _areas(job: SlideFeatures) -> Iterator[Area]:
 
 @dataclass(frozen=True)
 class _Survey:
+    job: SlideFeatures
     slide: Slide
     wanted: Bools
     """Tissue cells whose block is not stored yet."""
@@ -149,21 +132,24 @@ class _AreaDone:
 
 
 def _survey(job: SlideFeatures) -> _Survey | SlideError:
+    if not job.project_folder.is_dir():
+        raise ProjectError(
+            f"A worker cannot see {job.project_folder}. Keep the project and its slides on "
+            "storage that every worker has under the same path."
+        )
     try:
         slide, wanted = open_entry(job.entry), job.states() == TISSUE
     except SlideError as error:
         return error
     for row, col in job.cache.prepare():
         wanted[row * BLOCK : (row + 1) * BLOCK, col * BLOCK : (col + 1) * BLOCK] = False
-    return _Survey(slide, wanted)
+    return _Survey(job, slide, wanted)
 
 
-def _extract_area(
-    job: SlideFeatures, area: Area, survey: _Survey | SlideError
-) -> _AreaDone | SlideError:
+def _extract_area(area: Area, survey: _Survey | SlideError) -> _AreaDone | SlideError:
     if isinstance(survey, SlideError):
         return survey
-    cells = np.nonzero(survey.wanted[area])
+    job, cells = survey.job, np.nonzero(survey.wanted[area])
     rows, cols = cells[0] + area[0].start, cells[1] + area[1].start
     if not len(rows):
         return _AreaDone(0, (rows, cols))

@@ -33,20 +33,20 @@ def undo(workspace: Workspace, track: Source = Source.USER) -> Marks:
         step = journal.undo_step(workspace.database, track)
         history = workspace.history
         undone = history.log["step"] == step
-        workspace.history = history.where(~undone)
+        if workspace.has_carried_marks:  # Several steps may share in one of those.
+            workspace.load_history()
+        else:
+            workspace.history = history.where(~undone)
         return np.compress(undone, history.log)
 
 
 def redo(workspace: Workspace, track: Source = Source.USER) -> Marks:
     with workspace.writing():
         step = journal.redo_step(workspace.database, track)
-        if step is None:
-            return workspace.history.log[:0]
-        marks = journal.load_marks(workspace.database, step)
-        log = workspace.history.plus(marks).log
-        # The other track may have moved on since this step was undone.
-        workspace.history = type(workspace.history)(log[np.argsort(log["step"], kind="stable")])
-        return marks
+        if step is not None:
+            workspace.load_history()
+        log = workspace.history.log
+        return np.compress(log["step"] == step, log)
 
 
 def label_map(workspace: Workspace, slide: str) -> Ints:
@@ -77,5 +77,5 @@ def label_log(workspace: Workspace) -> pd.DataFrame:
         chosen_by=[chosen_by[key] for key in zip(log["source"], log["detail"], strict=True)],
         kept=log["kept"].astype(bool),
     )
-    columns = "step time author slide row col action label chosen_by round kept seconds"
+    columns = "step time author slide row col side_px action label chosen_by round kept seconds"
     return log[columns.split()]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_cbal.learning.models import Model
 from napari_cbal.learning.pool import Batch
+from napari_cbal.project.slide_features import require_unchanged
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.errors import NotReadyError, SettingsError
@@ -33,6 +34,7 @@ def described(
     """A slide's listed regions with their features, in pieces that are small in memory."""
     if entry.name not in workspace.extracted:
         raise NotReadyError(f"Slide {entry.name!r} has no features yet. Extract features first.")
+    require_unchanged(entry)
     features = replace(workspace.features(entry), columns=columns or workspace.columns)
     ids, tissue = listed_regions(workspace, entry, workspace.history)
     for part in np.split(ids, range(REGIONS_AT_ONCE, len(ids), REGIONS_AT_ONCE)):

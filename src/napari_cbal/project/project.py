@@ -4,18 +4,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from napari_cbal.learning.models import Model
 from napari_cbal.project import classes as class_list
-from napari_cbal.project import cohort, creation, extraction, holdout, labelling, prediction, review
+from napari_cbal.project import (
+    cohort,
+    creation,
+    extraction,
+    holdout,
+    labelling,
+    prediction,
+    review,
+    upkeep,
+)
 from napari_cbal.project.addressing import Regions, ids_of, position_of, regions_of
 from napari_cbal.project.cohort import PathLike
 from napari_cbal.project.learner import Learner
 from napari_cbal.project.slide_features import open_entry
+from napari_cbal.project.tasks import Scheduler
 from napari_cbal.project.training import Trainer
 from napari_cbal.project.workspace import ProjectEvents, Workspace
 from napari_cbal.records.arrays import Bools, Floats, Ints
@@ -27,6 +37,13 @@ from napari_cbal.records.slide_entry import SlideEntry
 from napari_cbal.records.strategy import Strategy
 from napari_cbal.slides.slide import Slide
 from napari_cbal.store.cache import TISSUE
+
+# Jobs with heavy libraries of their own are imported when called, so that a project opens quickly.
+if TYPE_CHECKING:
+    from napari_cbal.evaluation.audit_estimate import AuditEstimate
+    from napari_cbal.evaluation.simulation import Simulation
+    from napari_cbal.project.audit import Audit
+    from napari_cbal.project.importing import ImportReport
 
 
 class Project:
@@ -135,6 +152,22 @@ class Project:
     def open_slide(self, name: str) -> Slide:
         return open_entry(self._workspace.slide(name))
 
+    def problems(self) -> dict[str, str]:
+        """What is wrong with each slide whose file is missing, changed or partly corrupt."""
+        return upkeep.problems(self._workspace)
+
+    def relink(self, folder: PathLike) -> list[str]:
+        """Find moved slides in `folder` by their content, and return their names."""
+        return upkeep.relink(self._workspace, Path(folder).expanduser().resolve())
+
+    def set_pixel_size(self, slide: str, um_per_px: float) -> None:
+        """Correct a slide's pixel size. Its labels stay on their tissue; extract again."""
+        upkeep.set_pixel_size(self._workspace, slide, um_per_px)
+
+    def set_grid(self, grid: Grid) -> None:
+        """Change the grid. Labels stay on their tissue; extract again."""
+        upkeep.set_grid(self._workspace, grid)
+
     def set_patients(self, patients: Mapping[str, str]) -> None:
         """Say which patient each of the named slides belongs to."""
         holdout.set_patients(self._workspace, patients)
@@ -160,13 +193,18 @@ class Project:
         class_list.rename_class(self._workspace, old, new)
 
     def extract_features(
-        self, features: str | None = None, *, progress: Progress = silent
+        self,
+        features: Any = None,
+        *,
+        scheduler: Scheduler = None,
+        progress: Progress = silent,
     ) -> extraction.Extraction:
         """Describe every tissue region. It resumes where it stopped, and skips what is done.
 
         Naming `features` makes that the project's feature set; a new project has "default".
+        `scheduler` is a dask.distributed address or Client; without one, all local cores work.
         """
-        return extraction.extract(self._workspace, features, progress)
+        return extraction.extract(self._workspace, features, progress, scheduler)
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -175,6 +213,21 @@ class Project:
     @property
     def features_used(self) -> tuple[str, ...]:
         return self._workspace.columns or self.feature_names
+
+    def select_features(self, min_weight: float = 0.05) -> pd.Series:
+        """Use only the features that AdaBoost weighs at least so much on the labels so far.
+
+        Returns their weights.
+        """
+        from napari_cbal.project.feature_choice import select_features
+
+        return select_features(self._workspace, self._trainer, min_weight)
+
+    def use_features(self, names: Iterable[str] | None = None) -> None:
+        """Let models use only these of `feature_names`; None means all of them again."""
+        from napari_cbal.project.feature_choice import use_features
+
+        use_features(self._workspace, names)
 
     def regions(self, slides: Iterable[str] | None = None) -> pd.DataFrame:
         """Tissue regions and any others that have a label, without the excluded ones."""
@@ -191,6 +244,24 @@ class Project:
     def clear(self, regions: Regions) -> None:
         """Remove labels, skips and exclusions."""
         self._mark(regions, CLEARED)
+
+    def import_annotations(
+        self,
+        source: Any,
+        *,
+        slide: str | None = None,
+        classes: Mapping[str, str | None] | None = None,
+        rest: str | None = None,
+        progress: Progress = silent,
+    ) -> "ImportReport":
+        """Label regions from a file of outlines, a folder of them or a napari layer, as one step.
+
+        `classes` maps names in the source to the project's, or to None to leave them out.
+        Tissue outside the outlines stays unlabelled, unless `rest` names its class.
+        """
+        from napari_cbal.project.importing import import_annotations
+
+        return import_annotations(self._workspace, source, slide, classes, rest, progress)
 
     def undo(self) -> list[Region]:
         """Take back the last step, and return the regions that it had marked."""
@@ -255,6 +326,62 @@ class Project:
         with suppress(NotReadyError):
             model = model or self._trainer.model()
         return review.slide_summary(self._workspace, self._entries(slides), model, progress)
+
+    def audit(self, size: int | None = None, *, seed: int | None = None) -> "Audit":
+        """Freeze the model and draw a blind sample of `size` (300) held-out regions.
+
+        Without arguments, or with the same ones, it resumes the latest audit.
+        """
+        from napari_cbal.project.audit import open_audit
+
+        return open_audit(self._workspace, self._trainer, size, seed)
+
+    @property
+    def has_audit(self) -> bool:
+        from napari_cbal.project.audit import has_audit
+
+        return has_audit(self._workspace)
+
+    def estimate(self, *, progress: Progress = silent) -> "AuditEstimate":
+        """The error on held-out patients, from exhaustive labels or the audit."""
+        from napari_cbal.project.estimating import estimate
+
+        return estimate(self._workspace, self._trainer, progress)
+
+    def simulate(
+        self, experiment: str = "strategies", *, progress: Progress = silent, **settings: Any
+    ) -> "Simulation":
+        """Replay the loop many times, with the project's labels answering. Nothing is stored."""
+        from napari_cbal.project.experiments import simulate
+
+        return simulate(self._workspace, self._trainer, experiment, settings, progress)
+
+    def write_report(self, path: PathLike, *, progress: Progress = silent) -> Path:
+        """Write the study as one HTML file that needs nothing else."""
+        from napari_cbal.project.reporting import write_report
+
+        return write_report(self._workspace, self._trainer, Path(path), progress)
+
+    def export(
+        self,
+        what: str,
+        path: PathLike,
+        *,
+        slides: Iterable[str] | None = None,
+        progress: Progress = silent,
+        **options: Any,
+    ) -> list[Path]:
+        """Write labels, predictions, heat maps or tables for other tools, and list the files."""
+        from napari_cbal.project.exporting import export
+
+        entries = self._entries(slides)
+        return export(self._workspace, self._trainer, what, Path(path), entries, options, progress)
+
+    def save_model(self, path: PathLike) -> Path:
+        """Write the current model with its grid and features, for `load_model`."""
+        from napari_cbal.project.saved_model import save_model
+
+        return save_model(self._workspace, self._trainer, Path(path))
 
     def label_map(self, slide: str) -> Ints:
         """The slide's grid with 1 to k for the classes, -1 where excluded, and 0 elsewhere."""

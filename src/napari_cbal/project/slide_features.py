@@ -26,14 +26,22 @@ from napari_cbal.store.cache import TISSUE, SlideCache, cache_folder
 AREA_PX = 2048
 
 
-def open_entry(entry: SlideEntry) -> Slide:
-    """The slide, provided that its file is still the one that was added."""
-    slide = open_slide(entry.path, entry.um_per_px)
-    if fingerprint(entry.path) != entry.fingerprint:
+def has_changed(entry: SlideEntry) -> bool:
+    """A file that is away has not changed: its cache serves without it."""
+    return entry.path.exists() and fingerprint(entry.path) != entry.fingerprint
+
+
+def require_unchanged(entry: SlideEntry) -> None:
+    if has_changed(entry):
         raise SlideError(
             f"{entry.path} has changed since slide {entry.name!r} was added. Put the original "
             "back, or extract features again to take the new file."
         )
+
+
+def open_entry(entry: SlideEntry) -> Slide:
+    slide = open_slide(entry.path, entry.um_per_px)
+    require_unchanged(entry)
     return slide
 
 

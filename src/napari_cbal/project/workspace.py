@@ -8,15 +8,18 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from psygnal import Signal, SignalGroup
 
 from napari_cbal.features.extractor import Extractor
 from napari_cbal.features.registry import restore_extractor
+from napari_cbal.project.regrid import carried_over
 from napari_cbal.project.slide_features import SlideFeatures
 from napari_cbal.records.arrays import Ints
 from napari_cbal.records.errors import ProjectError, SettingsError
 from napari_cbal.records.grid import Grid
 from napari_cbal.records.history import History
+from napari_cbal.records.region_ids import slide_of
 from napari_cbal.records.slide_entry import SlideEntry
 from napari_cbal.records.strategy import LoopSettings
 from napari_cbal.store import journal, slide_table
@@ -45,6 +48,8 @@ class Workspace:
         self.events = ProjectEvents()
         self.author = journal.default_author()
         self.classifier: Any = None  # Code is never stored, so this lasts until closing.
+        self.geometry_changes = 0
+        """Region ids from before a change of the grid or a pixel size mean other tissue."""
         self.lock = threading.RLock()
         self._read_only = read_only
         if not read_only:
@@ -62,9 +67,26 @@ class Workspace:
         self.settings = LoopSettings.model_validate_json(setting("loop"))
         pool = setting("pool")
         self.pool: Ints | None = None if pool is None else np.frombuffer(pool, "<i8")
-        self.history = History(journal.load_marks(self.database))
         self.set_slides(slide_table.load_slides(self.database))
+        self.load_history()
         self.find_extracted()
+
+    def load_history(self) -> None:
+        """Read every mark, and carry those that were made on another grid over to this one."""
+        marks, sides_px = journal.load_marks(self.database)
+        slides, entries = slide_of(marks["region"]), self.slides_by_id
+        today_px = np.array([self.grid.side_px(entry.um_per_px) for entry in entries.values()])
+        scales = sides_px / today_px[np.searchsorted(list(entries), slides)]
+        foreign = ~np.isclose(scales, 1, rtol=1e-9, atol=0)
+        self.has_carried_marks = bool(foreign.any())
+        if self.has_carried_marks:
+            parts = [marks[~foreign]]
+            groups = pd.Series(np.flatnonzero(foreign)).groupby([slides[foreign], scales[foreign]])
+            for (slide, scale), rows in groups:
+                parts.append(carried_over(marks[rows], scale, self.grid_shape(entries[slide])))
+            marks = np.concatenate(parts)
+            marks = marks[np.argsort(marks["step"], kind="stable")]
+        self.history = History(marks)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -8,7 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from napari_cbal.records.errors import ProjectError
 
@@ -60,6 +62,11 @@ class Database:
     def rows(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._explained("read"):
             return self._connection.execute(query, values).fetchall()
+
+    def array(self, query: str, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Rows as a structured array, which takes a tenth of the memory of tuples."""
+        with self._explained("read"):
+            return np.fromiter(self._connection.execute(query), dtype)
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:

@@ -7,12 +7,15 @@ from itertools import repeat
 
 import numpy as np
 
+from napari_cbal.records.arrays import Floats
 from napari_cbal.records.history import MARK, Marks, Source
 from napari_cbal.records.region_ids import cell_of, pack, slide_of
 from napari_cbal.store.database import Database
 
 _MARKS = "FROM steps JOIN marks ON step = id"
-_STORED = np.dtype([("slide", "i8"), ("row", "i8"), ("col", "i8"), *MARK.descr[1:]])
+_STORED = np.dtype(
+    [("slide", "i8"), ("row", "i8"), ("col", "i8"), ("side_px", "f8"), *MARK.descr[1:]]
+)
 
 
 def append_step(
@@ -52,22 +55,18 @@ def append_step(
     return int(step)
 
 
-def load_marks(database: Database, step: int | None = None) -> Marks:
-    """The marks of one step, or of all that are not undone, in order."""
-    where, values = ("state = 'done'", []) if step is None else ("id = ?", [step])
-    stored = np.array(
-        database.rows(
-            "SELECT slide, row, col, label, source, round, kept, seconds, step "
-            f"{_MARKS} WHERE {where} ORDER BY step",
-            values,
-        ),
+def load_marks(database: Database) -> tuple[Marks, Floats]:
+    """All marks that are not undone, in order, and their cells' sides."""
+    stored = database.array(
+        "SELECT slide, row, col, side_px, label, source, round, kept, seconds, step "
+        f"{_MARKS} WHERE state = 'done' ORDER BY id",
         _STORED,
     )
     marks = np.empty(len(stored), MARK)
     marks["region"] = pack(stored["slide"], stored["row"], stored["col"])
     for name, *_ in MARK.descr[1:]:
         marks[name] = stored[name]
-    return marks
+    return marks, stored["side_px"]
 
 
 def undo_step(database: Database, source: Source) -> int | None:
@@ -84,7 +83,9 @@ def slides_with_marks(database: Database) -> set[int]:
     return {slide for (slide,) in database.rows("SELECT DISTINCT slide FROM marks")}
 
 
-LOG_COLUMNS = "step, time, author, source, detail, round, seconds, slide, row, col, label, kept"
+LOG_COLUMNS = (
+    "step, time, author, source, detail, round, seconds, slide, row, col, side_px, label, kept"
+)
 
 
 def read_log(database: Database) -> list[tuple[object, ...]]:

@@ -1,0 +1,45 @@
+import os
+import socket
+
+import dask
+import pytest
+
+import napari_cbal as cbal
+
+distributed = pytest.importorskip("distributed")
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_features(cohort, project, tmp_path):
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        cbal.Project.create(tmp_path / "other.cbal") as other,
+    ):
+        victim, *_ = client.run(os.getpid).values()
+
+        def kill_midway(done, total):
+            if done == 2:
+                os.kill(victim, 9)
+
+        other.add_slides(cohort)
+        done = other.extract_features(scheduler=cluster.scheduler_address, progress=kill_midway)
+        assert victim not in client.run(os.getpid, on_error="ignore").values()
+        assert done.regions == len(project.regions())
+
+        def chunks(each):
+            return {
+                p.relative_to(each.path): p.read_bytes() for p in each.path.glob("cache/**/c.*.0")
+            }
+
+        assert chunks(other) == chunks(project)
+
+
+@pytest.mark.parametrize("scheduler", ["nonsense", "tcp://127.0.0.1:{port}"])
+def test_a_wrong_scheduler_is_named(project, scheduler):
+    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+        silent.bind(("127.0.0.1", 0))
+        scheduler = scheduler.format(port=silent.getsockname()[1])
+        with pytest.raises(cbal.CbalError, match=scheduler):
+            project.extract_features(scheduler=scheduler)
