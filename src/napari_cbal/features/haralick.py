@@ -25,7 +25,7 @@ HARALICK = (
 )
 
 # Looking up count * log2(count) is several times quicker than computing it.
-_COUNT_BITS = np.arange(2.0**13) * np.log2(np.arange(2.0**13).clip(1))
+COUNT_BITS = np.arange(2.0**13) * np.log2(np.arange(2.0**13).clip(1))
 
 
 def haralick(plane: Pixels, distance_px: int) -> Floats:
@@ -37,7 +37,7 @@ def haralick(plane: Pixels, distance_px: int) -> Floats:
     counts = pair_counts(plane, plane, [(0, d), (d, -d), (d, 0), (d, d)])
     symmetric = (counts + counts.transpose(0, 2, 1)).reshape(len(plane), -1)
     out = np.empty((len(plane), len(HARALICK)), np.float32)
-    _statistics(symmetric, _COUNT_BITS, np.empty((3, 2 * LEVELS), np.int32), out)
+    _statistics(symmetric, COUNT_BITS, np.empty((3, 2 * LEVELS), np.int32), out)
     return out
 
 
@@ -75,21 +75,50 @@ def _statistics(matrices: Ints, table: Floats, margins: Ints, out: Floats) -> No
         sum_mean, gap_mean, contrast = sum_mean / total, gap_mean / total, contrast / total
         for k in range(2 * LEVELS):
             sum_variance += (k - sum_mean) ** 2 * sums[k] / total
-        variance = (sum_variance + contrast) / 4
-        level_entropy = _entropy(levels, total, table)
-        entropy = _entropy(counts, total, table)
-        information = max(2 * level_entropy - entropy, 0.0)
-        flat = variance < 1e-12
-        out[n, 0] = squares / total / total
-        out[n, 1] = contrast
-        out[n, 2] = 1.0 if flat else 1 - contrast / (2 * variance)
-        out[n, 3] = variance
-        out[n, 4] = homogeneity / total
-        out[n, 5] = sum_mean
-        out[n, 6] = sum_variance
-        out[n, 7] = _entropy(sums, total, table)
-        out[n, 8] = entropy
-        out[n, 9] = max(contrast - gap_mean**2, 0.0)
-        out[n, 10] = _entropy(differences, total, table)
-        out[n, 11] = 0.0 if flat else -information / level_entropy
-        out[n, 12] = 0.0 if flat else math.sqrt(1 - math.exp(-2 * information))
+        entropies = (
+            _entropy(counts, total, table),
+            _entropy(levels, total, table),
+            _entropy(sums, total, table),
+            _entropy(differences, total, table),
+        )
+        energy, homogeneity = squares / total / total, homogeneity / total
+        values = complete(
+            energy, homogeneity, (sum_mean, sum_variance), (gap_mean, contrast), entropies
+        )
+        for k in range(len(values)):
+            out[n, k] = values[k]
+
+
+@kernel(exact=False)
+def complete(
+    energy: float,
+    homogeneity: float,
+    sums: tuple[float, float],
+    gaps: tuple[float, float],
+    entropies: tuple[float, float, float, float],
+) -> tuple[float, ...]:
+    """All of `HARALICK`, from what has to be added up over the pairs of levels.
+
+    That is the mean and variance of their sums, the mean and mean square of their gaps, and the
+    entropies of pairs, single levels, sums and gaps.
+    """
+    (sum_mean, sum_variance), (gap_mean, contrast) = sums, gaps
+    entropy, level_entropy, sum_entropy, gap_entropy = entropies
+    variance = (sum_variance + contrast) / 4
+    information = max(2 * level_entropy - entropy, 0.0)
+    flat = variance < 1e-12
+    return (
+        energy,
+        contrast,
+        1.0 if flat else 1 - contrast / (2 * variance),
+        variance,
+        homogeneity,
+        sum_mean,
+        sum_variance,
+        sum_entropy,
+        entropy,
+        max(contrast - gap_mean**2, 0.0),
+        gap_entropy,
+        0.0 if flat else -information / level_entropy,
+        0.0 if flat else math.sqrt(1 - math.exp(-2 * information)),
+    )

@@ -2,9 +2,10 @@
 
 from napari_cbal.features.default import DEFAULT
 from napari_cbal.features.extractor import Extractor
+from napari_cbal.features.paper import PAPER, PAPER14
 from napari_cbal.records.errors import SettingsError
 
-_EXTRACTORS = {extractor.name: extractor for extractor in [DEFAULT]}
+_EXTRACTORS = {extractor.name: extractor for extractor in [DEFAULT, PAPER, PAPER14]}
 
 
 def extractor_for(features: str) -> Extractor:
