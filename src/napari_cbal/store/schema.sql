@@ -45,3 +45,14 @@ CREATE TABLE marks (
     kept INTEGER NOT NULL,
     PRIMARY KEY (step, slide, row, col)
 ) WITHOUT ROWID;
+
+-- A blind audit. Its answers are the steps of source 3 whose round is its number.
+CREATE TABLE audits (
+    number INTEGER PRIMARY KEY,
+    size INTEGER NOT NULL,  -- As asked for; the held-out patients may have had fewer regions.
+    seed INTEGER NOT NULL,
+    frozen_at TEXT NOT NULL,
+    model TEXT NOT NULL,  -- JSON: what the frozen model was made from.
+    arrays BLOB NOT NULL,  -- npz: the sample, and the frozen scores counted by slide.
+    seen TEXT  -- JSON: when results were first shown. Written once.
+);
