@@ -1,18 +1,38 @@
-"""Tables as text cells under their header."""
+"""Tables as spreadsheets and QuPath save them: CSV, TSV and xlsx."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from napari_cbal.records.errors import TableError
+from napari_cbal.exchange.numbers import with_numbers
+from napari_cbal.exchange.table_files import read_cells
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """Every cell as stripped text, so that an id such as 007 stays what it is."""
-    try:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise TableError(f"{path} cannot be read as a table ({error}). Save it as CSV.") from error
-    return table.rename(columns=str.strip).apply(lambda column: column.str.strip())
+def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Every cell as stripped text, so that an id such as 007 stays what it is.
+
+    A title above the header, blank rows and columns without a name are left out.
+    """
+    return read_cells(Path(path).expanduser(), lambda name: False).reset_index(drop=True)
+
+
+def read_measurements(
+    path: str | os.PathLike[str], text_columns: Iterable[str] = ()
+) -> pd.DataFrame:
+    """A table whose numeric columns are floats, NaN where a value is missing.
+
+    Columns of words stay text. So do the `text_columns` that the table has: they are found
+    whatever their letter case, and come back spelled as they were asked for.
+    """
+    path = Path(path).expanduser()
+    asked = {name.strip().casefold(): name for name in text_columns}
+    cells = read_cells(path, lambda name: name.casefold() in asked)
+    for folded, name in asked.items():
+        if name not in cells:
+            alike = [column for column in cells if column.casefold() == folded]
+            cells = cells.rename(columns=dict.fromkeys(alike[:1], name))
+    return with_numbers(path, cells, text=asked.values()).reset_index(drop=True)

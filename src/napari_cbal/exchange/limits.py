@@ -1,0 +1,71 @@
+"""How much of another tool's file is read, so that no file can exhaust the machine."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from napari_cbal.records.errors import CbalError
+
+MAX_BYTES = 512 * 2**20  # Of a file, and of what it inflates to.
+MAX_VALUES = 50_000_000  # Cells of a table, or values of a JSON file.
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 20_000
+MAX_DEPTH = 100
+
+# zipfile raises RuntimeError for a password, and for a method that it lacks.
+_UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+class TooLarge(ValueError):
+    def __init__(self, limit: int, unit: str) -> None:
+        super().__init__(f"is over the limit of {limit:,} {unit}")
+
+
+@contextmanager
+def reading(path: Path, error_type: type[CbalError], remedy: str) -> Iterator[None]:
+    """Turn whatever is wrong with a file into an error that names it."""
+    try:
+        yield
+    except TooLarge as error:
+        raise error_type(f"{path} {error}. Split it, or export less.") from error
+    except FileNotFoundError as error:
+        raise error_type(f"{path} does not exist. Check the path.") from error
+    except (*_UNREADABLE, ValueError) as error:
+        raise error_type(f"{path} cannot be read ({error!s:.200}). {remedy}") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    """The file's content, inflated if its name ends in .gz."""
+    _require_size(path.stat().st_size)
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    with gzip.open(path) as stream:
+        size = 0  # gzip does not state it reliably, so count before keeping anything.
+        for block in iter(partial(stream.read, 2**20), b""):
+            _require_size(size := size + len(block))
+        stream.seek(0)
+        return stream.read(size)
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    _require_size(path.stat().st_size)
+    with zipfile.ZipFile(path) as archive:
+        _require_size(sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError("it is not compressed with Deflate")  # Others inflate unbounded.
+            # Only reading in blocks shows, in little memory, that the stated size is true.
+            with archive.open(member) as stream:
+                while stream.read(2**20):
+                    pass
+        yield archive
+
+
+def _require_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(MAX_BYTES // 2**20, "MB, uncompressed")

@@ -1,0 +1,58 @@
+"""One object that somebody drew or a program found, whichever tool it came from."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_cbal.records.arrays import Floats
+from napari_cbal.records.errors import CbalError
+
+Geometry = Any  # shapely has no annotations.
+MAX_COORDINATE = 1e9
+
+
+class AnnotationError(CbalError):
+    """Annotations cannot be read, or cannot be placed on a slide."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """Geometries are valid shapely objects in (x, y) level-0 pixels, as in the file."""
+
+    geometry: Geometry | None
+    name: str | None = None
+    """Its class."""
+    kind: str = "annotation"
+    """annotation, detection, tile or cell."""
+    nucleus: Geometry | None = None
+    measurements: dict[str, float] = field(default_factory=dict)
+    title: str | None = None
+    """What this one object is called. Some people put the class there."""
+
+
+def checked_points(values: Any) -> Floats:
+    """Positions as (n, 2), without any further axes such as z."""
+    points = np.asarray(values, np.float64)
+    if not points.size:
+        return np.empty((0, 2))
+    if points.ndim != 2 or points.shape[1] < 2 or not abs(points).max() <= MAX_COORDINATE:
+        raise ValueError(f"coordinates must be pairs of numbers, at most {MAX_COORDINATE:,.0f}")
+    return points[:, :2]
+
+
+def polygon(points: Floats) -> Geometry:
+    """All that a ring encloses, even if it is not closed or crosses itself."""
+    if len(points) < 3:
+        return shapely.Polygon()
+    shape = shapely.polygons(points)
+    if shapely.is_valid(shape):
+        return shape
+    # The default method would cut out whatever the pen went round twice.
+    return shapely.make_valid(shape, method="structure", keep_collapsed=False)
+
+
+def ellipse(centre: Floats, first_radius: Floats, second_radius: Floats) -> Geometry:
+    angles = np.linspace(0, 2 * np.pi, 360, endpoint=False)[:, None]
+    return polygon(centre + np.cos(angles) * first_radius + np.sin(angles) * second_radius)

@@ -1,0 +1,171 @@
+"""The cells of a CSV, TSV or xlsx file, as text under their header and by their line number."""
+
+import csv
+import io
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from napari_cbal.exchange import limits
+from napari_cbal.exchange.text import decode
+from napari_cbal.records.errors import TableError
+
+IsKnown = Callable[[str], bool]
+Rows = Sequence[Sequence[str]]
+_HEAD = 100  # Rows in which the separator and the header are looked for.
+
+
+def read_cells(path: Path, is_known: IsKnown) -> pd.DataFrame:
+    """Stripped text, without blank rows and unnamed columns, indexed by line.
+
+    `is_known` recognises column names that the caller expects, which helps to find the header.
+    """
+    read = _read_workbook if path.suffix.lower() in (".xlsx", ".xlsm") else _read_delimited
+    with limits.reading(path, TableError, "Save it again as CSV UTF-8 or xlsx."):
+        cells = read(path, is_known)
+    cells = pd.DataFrame({key: column.str.strip() for key, column in cells.items()})
+    header, body = cells.iloc[0], cells.iloc[1:]
+    header = header[header != ""]
+    if header.duplicated().any():
+        raise TableError(
+            f"{path}, line {cells.index[0]}: two columns are called "
+            f"{header[header.duplicated()].iloc[0]!r:.80}. The first row of the table must give "
+            "each column a name of its own."
+        )
+    body = body[header.index]
+    # Tables that were joined end to end repeat their header.
+    holds_data = (body != "").any(axis=1) & (body != header).any(axis=1)
+    return (body if holds_data.all() else body[holds_data]).set_axis(list(header), axis=1)
+
+
+def _header_position(head: Rows, is_known: IsKnown) -> int:
+    """The first row that names the columns in use. Whatever is above it is a title."""
+    filled = {
+        position: {i for i, cell in enumerate(row) if cell.strip()}
+        for position, row in enumerate(head)
+        if any(map(str.strip, row))
+    }
+    if not filled:
+        raise ValueError("it is empty")
+    widest = max(map(len, filled.values()))
+    wide = {position: used for position, used in filled.items() if 2 * len(used) > widest}
+    uses = Counter(column for used in wide.values() for column in used)
+    # R and pandas leave the first column unnamed.
+    usual = set(sorted(column for column, count in uses.items() if 2 * count > len(wide))[1:])
+
+    def merit(position: int) -> tuple[bool, ...]:
+        known = any(is_known(cell.strip()) for cell in head[position])
+        is_wide = position in wide
+        return known and is_wide, known, is_wide and usual <= filled[position], position + 1 in wide
+
+    return max(filled, key=lambda position: merit(position)[: 4 if widest == 2 else 3])
+
+
+def _read_delimited(path: Path, is_known: IsKnown) -> pd.DataFrame:
+    from clevercsv import Detector
+
+    text = decode(limits.read_bytes(path))
+    lines = list(islice(io.StringIO(text[: 2**22], newline=""), _HEAD))
+    sample = "".join(line for line in lines if line.strip())[: 2**14]
+    if not sample:
+        raise ValueError("it is empty")
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    # Only the separator is taken: the backslash of a Windows path can pass for an escape.
+    separator = (dialect and dialect.delimiter) or ","
+    spaced = separator != "\t"
+    try:
+        head = list(csv.reader(lines, delimiter=separator, skipinitialspace=spaced))
+    except csv.Error as error:
+        raise ValueError(error) from error
+    width = max(map(len, head))
+    _require_shape(max(text.count("\n"), text.count("\r")), width)
+    start = _header_position(head, is_known)
+    cells = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=separator,
+        names=range(width),
+        dtype=str,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=spaced,
+    )[start:].fillna("")
+    cells.index += 1
+    for _, beyond in cells.iloc[:, len(head[start]) :].items():
+        if len(extra := beyond[beyond.str.strip() != ""]):
+            raise TableError(
+                f"{path}, line {extra.index[0]}: {extra.iloc[0]!r:.80} is beyond the last column "
+                f"of the header. Name that column, or put quotes round cells with {separator!r}."
+            )
+    return cells
+
+
+def _read_workbook(path: Path, is_known: IsKnown) -> pd.DataFrame:
+    """The first visible sheet with a known column, or else the first with two rows of cells."""
+    with limits.open_zip(path):
+        pass
+    tables = []
+    for rows in _sheets(path):
+        if any(rows[:_HEAD]):
+            start = _header_position(rows[:_HEAD], is_known)
+            lines = range(start + 1, len(rows) + 1)
+            tables.append(pd.DataFrame(rows[start:], lines).fillna("").astype(str))
+            if any(is_known(cell.strip()) for cell in rows[start]):
+                return tables[-1]
+    if not tables:
+        raise ValueError("it is empty")
+    return max(tables, key=lambda table: min(table.shape) > 1)
+
+
+def _sheets(path: Path) -> Iterator[list[list[str]]]:
+    from openpyxl import load_workbook
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # About styles.
+            book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            for sheet in book.worksheets:
+                if sheet.sheet_state == "visible":
+                    yield _rows_of(sheet)
+    except limits.TooLarge:
+        raise
+    except Exception as error:  # openpyxl has no error type for a damaged workbook.
+        raise ValueError(error) from error
+
+
+def _rows_of(sheet: Any) -> list[list[str]]:
+    sheet.reset_dimensions()  # Some writers state them wrongly.
+    rows: list[list[str]] = []
+    width = 1
+    for row in sheet.iter_rows():
+        cells = [_cell_text(cell) for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        rows.append(cells)
+        width = max(width, len(row))
+        _require_shape(len(rows), width)
+    return rows
+
+
+def _cell_text(cell: Any) -> str:
+    """What the spreadsheet shows for an id, and the whole value of any other number."""
+    value = cell.value
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        padded = set(cell.number_format) == {"0"}
+        return str(int(value)).zfill(len(cell.number_format) if padded else 0)
+    return "" if value is None else str(value)
+
+
+def _require_shape(rows: int, columns: int) -> None:
+    if columns > limits.MAX_COLUMNS:
+        raise limits.TooLarge(limits.MAX_COLUMNS, "columns")
+    if rows > limits.MAX_ROWS:
+        raise limits.TooLarge(limits.MAX_ROWS, "rows")
+    if rows * columns > limits.MAX_VALUES:
+        raise limits.TooLarge(limits.MAX_VALUES, "cells")
