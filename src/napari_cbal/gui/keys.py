@@ -4,6 +4,7 @@ They are Qt shortcuts on the main window, because napari gives a key to the acti
 and layers use the digits to change tools.
 """
 
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -16,12 +17,15 @@ SKIP = "S"
 UNDO = "Ctrl+Z"
 REDO = "Ctrl+Shift+Z"
 WHOLE_SLIDE = "W"
+HIDE = "H"
 
 _REPEAT_GAP_MS = 5
+_GLANCE_S = 0.2  # Nobody reacts to a picture sooner: such a key was meant for the one before.
+_LONGEST_QUEUE_S = 10
 
 
-class HeldKeyWatch(QObject):
-    """Knows whether the latest key press comes from a key that is held down.
+class KeyWatch(QObject):
+    """Knows when the latest key went down, and whether it is being held.
 
     X11 repeats a key as a release and a press at the same instant, and Qt notices that only if
     both are already in its queue.
@@ -30,7 +34,10 @@ class HeldKeyWatch(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.is_repeat = False
+        self.pressed_at: float | None = None
+        """By `time.monotonic`. None for an event that a program sent, which has no scan code."""
         self._released = (0, 0)
+        self._clock_gap = float("inf")
         QGuiApplication.instance().focusWindowChanged.connect(self._watch)
         self._watch(QGuiApplication.focusWindow())
 
@@ -44,9 +51,17 @@ class HeldKeyWatch(QObject):
         elif event.type() == QEvent.Type.ShortcutOverride:
             code, released_ms = self._released
             is_instant = 0 <= event.timestamp() - released_ms <= _REPEAT_GAP_MS
-            # Events that a program sends have no scan code.
             self.is_repeat = is_instant and event.nativeScanCode() == code != 0
+            self.pressed_at = self._time_of(event) if event.nativeScanCode() else None
         return False
+
+    def _time_of(self, event: QEvent) -> float:
+        """An event may have queued. The one that came soonest shows how the two clocks differ."""
+        stamp = event.timestamp() / 1000
+        gap = time.monotonic() - stamp
+        if not 0 < gap - self._clock_gap < _LONGEST_QUEUE_S:
+            self._clock_gap = gap
+        return float(stamp + self._clock_gap)
 
 
 class Keys:
@@ -54,7 +69,7 @@ class Keys:
 
     def __init__(self) -> None:
         self._shortcuts: list[QShortcut] = []
-        self._held = HeldKeyWatch()
+        self._watch = KeyWatch()
 
     def bind(self, window: QWidget, actions: Mapping[str, Callable[[], object]]) -> None:
         self.release()
@@ -65,6 +80,11 @@ class Keys:
             shortcut.activated.connect(partial(self._fire, action))
             self._shortcuts.append(shortcut)
 
+    def pressed_after_seeing(self, drawn_at: float | None) -> bool:
+        """Whether the key that is being handled can be a reaction to what was drawn then."""
+        pressed_at = self._watch.pressed_at
+        return pressed_at is None or drawn_at is None or pressed_at >= drawn_at + _GLANCE_S
+
     def release(self) -> None:
         while self._shortcuts:
             shortcut = self._shortcuts.pop()
@@ -72,5 +92,5 @@ class Keys:
             shortcut.deleteLater()
 
     def _fire(self, action: Callable[[], object]) -> None:
-        if not self._held.is_repeat:
+        if not self._watch.is_repeat:
             action()

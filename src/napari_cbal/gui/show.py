@@ -3,7 +3,7 @@
 from typing import cast
 
 import napari
-from qtpy.QtCore import QEventLoop
+from qtpy.QtCore import QThread
 from qtpy.QtWidgets import QApplication
 
 from napari_cbal.gui.workbench import Workbench
@@ -20,7 +20,8 @@ def show(project: Project, viewer: napari.Viewer | None = None) -> Workbench:
     workbench.session.use(project)
     workbench.go_to_next_step()
     while workbench.labelling.is_preparing:
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+        QApplication.processEvents()
+        QThread.msleep(2)
     return workbench
 
 

@@ -1,4 +1,4 @@
-"""The dock widget. It joins the session, the canvas and the panels, and has no logic of its own."""
+"""The dock widget. It joins the session, the canvas and the tabs, and has no logic of its own."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,30 +6,31 @@ from functools import partial
 from napari import Viewer
 from qtpy.QtCore import QEvent, QObject, QSize
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import (
-    QApplication,
-    QFrame,
-    QMainWindow,
-    QScrollArea,
-    QSizePolicy,
-    QTabWidget,
-    QWidget,
-)
+from qtpy.QtWidgets import QApplication, QMainWindow, QOpenGLWidget, QSizePolicy, QWidget
 
 from napari_cbal.gui import keys
+from napari_cbal.gui.bench import Bench, Tab
 from napari_cbal.gui.main_thread import MainThread
 from napari_cbal.gui.model.heat_map import HeatMap
 from napari_cbal.gui.model.labelling import Labelling
 from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.panels.activity import ActivityPanel
+from napari_cbal.gui.panels.answer_panel import AnswerPanel
 from napari_cbal.gui.panels.label import LabelPanel
-from napari_cbal.gui.panels.parts import fill, heading
+from napari_cbal.gui.panels.parts import fill
 from napari_cbal.gui.panels.slides import SlidesPanel
 from napari_cbal.gui.panels.start import StartPanel
-from napari_cbal.gui.reader import slide_layer
+from napari_cbal.gui.panels.tab_row import TabRow
+from napari_cbal.gui.tools.tabs import TABS
 from napari_cbal.gui.view.canvas import Canvas
+from napari_cbal.records.grid import Region
 
-PROJECT_TAB, SLIDES_TAB, LABEL_TAB = range(3)
+_FIRST_TABS = [
+    Tab("Project", StartPanel, "Start or open a project, and name its classes.", False),
+    Tab("Slides", SlidesPanel, "Add slides, hold out patients and extract features."),
+    Tab("Label", LabelPanel, "Answer the queries."),
+]
+_NEED_FEATURES = ("Label", "Plan", "Review")
 
 
 class Workbench(QWidget):
@@ -38,30 +39,29 @@ class Workbench(QWidget):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         # napari's proxy inspects the call stack at every attribute: too slow for a key press.
-        self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self._viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self._main_thread = MainThread()
         self._window: QMainWindow | None = None
         self._window_closing = self._ended = False
         self._keys = keys.Keys()
+        self._answers: AnswerPanel | None = None
 
         self.session = session = Session(self._main_thread.post)
         self.heat_map = HeatMap(session)
-        self.canvas = Canvas(self._viewer, session, self.heat_map)
-        self.labelling = Labelling(session, self.canvas.shows)
+        self.canvas = Canvas(viewer, session, self.heat_map)
+        self.labelling = Labelling(session, self.canvas)
         self.labelling.refitted.connect(self.heat_map.rescore)
+        self.bench = Bench(
+            viewer, session, self.heat_map, self.canvas, self.labelling, self.open_tab
+        )
 
-        slides = SlidesPanel(session)
-        self.tabs = QTabWidget()
-        self._add_tab("Project", StartPanel(session, self._view_slide))
-        self._add_tab("Slides", slides)
-        self._add_tab("Label", LabelPanel(session, self.labelling, self.heat_map, self.canvas))
-        self._title = heading()
+        self.tabs = TabRow(self.bench, [*_FIRST_TABS, *TABS])
         self.activity = ActivityPanel(session.jobs)
-        fill(self, self._title, self.tabs, self.activity, growing=self.tabs)
+        fill(self, self.tabs, self.activity, growing=self.tabs)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
-        slides.prepared.connect(self.go_to_next_step)
         self.tabs.currentChanged.connect(self._on_tab)
+        self.canvas.mouse.clicked.connect(self._pick)
         session.opened.connect(self._on_open)
         session.events.slides.connect(self._on_cohort)
         session.events.features.connect(self._on_cohort)
@@ -70,13 +70,18 @@ class Workbench(QWidget):
         QApplication.instance().aboutToQuit.connect(self._end)
         self._on_open()
 
-    def go_to_next_step(self) -> None:
+    def open_tab(self, title: str) -> None:
         self._enable_tabs()
-        last_enabled = max(filter(self.tabs.isTabEnabled, range(self.tabs.count())))
-        self.tabs.setCurrentIndex(last_enabled)
+        self.tabs.open(title)
+
+    def go_to_next_step(self) -> None:
+        session = self.session
+        self.open_tab(
+            "Label" if self.labelling.ready else "Slides" if session.is_open else "Project"
+        )
 
     def sizeHint(self) -> QSize:
-        return QSize(320, 600)
+        return QSize(400, 600)
 
     def showEvent(self, event: QShowEvent) -> None:
         """By now the widget is docked, so its main window can be found."""
@@ -88,6 +93,7 @@ class Workbench(QWidget):
         if window is not None:
             self._window = window
             window.installEventFilter(self)
+            self.canvas.watch(window.centralWidget().findChild(QOpenGLWidget))
             self._bind_keys()
 
     def event(self, event: QEvent) -> bool:
@@ -112,62 +118,58 @@ class Workbench(QWidget):
             self._main_thread.stop()
             self.canvas.detach()
 
-    def _add_tab(self, title: str, panel: QWidget) -> None:
-        scroller = QScrollArea()
-        scroller.setWidgetResizable(True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setWidget(panel)
-        self.tabs.addTab(scroller, title)
-
-    def _view_slide(self, path: str) -> None:
-        self.session.jobs.start(
-            "viewing",
-            lambda _: slide_layer(path),
-            lambda layer: self._viewer.add_image(layer[0], **layer[1]),
-            "Opening the slide",
-        )
-
     def _on_open(self) -> None:
         session = self.session
-        self._title.setVisible(session.is_open)
         if session.is_open:
-            project = session.project
-            self._title.setText(project.path.name + (" (read only)" if project.read_only else ""))
-            self._viewer.update_console({"project": project, "learner": session.learner})
+            self._viewer.update_console({"project": session.project, "learner": session.learner})
         self.go_to_next_step()
+        self._bind_keys()
         self._on_cohort()
 
     def _on_cohort(self) -> None:
         self._enable_tabs()
         session = self.session
-        if not session.is_open or session.place or session.is_moving:
+        if not session.is_open or session.place or session.is_moving or session.unreachable:
             return
         if session.project.slides and (self.labelling.exhausted or not self.labelling.active):
             session.go_to(next(iter(session.project.slides)))
 
     def _enable_tabs(self) -> None:
-        self.tabs.setTabEnabled(LABEL_TAB, self.labelling.ready)
-        self.tabs.setTabEnabled(SLIDES_TAB, self.session.is_open)
+        is_open, ready = self.session.is_open, self.labelling.ready
+        self.tabs.enable(
+            lambda tab: ready if tab.title in _NEED_FEATURES else is_open or not tab.needs_project
+        )
 
-    def _on_tab(self, index: int) -> None:
-        self.labelling.set_active(index == LABEL_TAB)
+    def _on_tab(self) -> None:
+        if self._answers:
+            self._answers.answering.set_active(False)
+        self._answers = self.tabs.currentWidget().findChild(AnswerPanel)
+        if self._answers:
+            self._answers.answering.set_active(True)
         self._bind_keys()
 
+    def _pick(self, region: Region) -> None:
+        if self._answers:
+            self._answers.answering.pick(region)
+
     def _bind_keys(self) -> None:
-        if self._window is None or not self.labelling.active:
+        if self._window is None or not self.session.is_open:
             self._keys.release()
             return
-        labelling = self.labelling
         actions: dict[str, Callable[[], object]] = {
-            key: partial(labelling.answer, name)
-            for key, name in zip(keys.CLASS_KEYS, self.session.project.classes, strict=False)
-        }
-        actions |= {
-            keys.SKIP: labelling.skip,
-            keys.UNDO: labelling.undo,
-            keys.REDO: labelling.redo,
             keys.WHOLE_SLIDE: self.canvas.toggle_whole_slide,
+            keys.HIDE: self.canvas.toggle_overlays,
         }
+        if panel := self._answers:
+
+            def if_seen(action: Callable[..., None], *label: str) -> None:
+                if self._keys.pressed_after_seeing(panel.answerer.drawn_at):
+                    action(*label)
+
+            for key, name in zip(keys.CLASS_KEYS, self.session.project.classes, strict=False):
+                actions[key] = partial(if_seen, panel.answer, name)
+            actions[keys.SKIP] = partial(if_seen, panel.skip)
+            actions |= {keys.UNDO: panel.undo, keys.REDO: panel.redo}
+            # Take the focus from any text box, which would swallow the keys.
+            self.setFocus()
         self._keys.bind(self._window, actions)
-        # Take the focus from any text box, which would swallow the keys.
-        self.setFocus()

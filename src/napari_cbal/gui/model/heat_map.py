@@ -1,47 +1,128 @@
-"""The heat map of the slide on show."""
+"""What is laid over the slide on show: a class's scores, the eligible band, a feature."""
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 from psygnal import Signal
 
 from napari_cbal.gui.model.session import Session
-from napari_cbal.records.arrays import Floats
+from napari_cbal.learning.band import in_band
+from napari_cbal.records.arrays import Bools, Floats
 from napari_cbal.records.errors import NotReadyError
 
 
+@dataclass(frozen=True)
+class MapChoice:
+    position: int = 0
+    """Of the class whose scores are shown."""
+    threshold: float = 0
+    feature: str | None = None
+    margin: float | None = None
+    """Of the band that is shown."""
+
+
 class HeatMap:
-    """Scores the slide in a worker, with the model that the loop last fitted."""
+    """Scores the slide in a worker, with the model that the loop last fitted.
+
+    Each map is None until it is known, and while the session is blind.
+    """
 
     changed = Signal()
 
     def __init__(self, session: Session) -> None:
-        self.confidence: Floats | None = None
-        """The first class's score for each region, NaN off the tissue; None until it is known."""
+        self.choice = MapChoice()
         self._session = session
-        self._name: str | None = None
+        self._levels: object = None
+        self._scores: Floats | None = None
+        self._feature: Floats | None = None
+        session.opened.connect(self._reset)
         session.moved.connect(self._follow)
+        session.blinded.connect(self._restart)
+        session.events.features.connect(self._on_features)
+
+    @property
+    def confidence(self) -> Floats | None:
+        """The chosen class's score for each region; NaN off the tissue and under the threshold."""
+        if self._scores is None or self.choice.position >= self._scores.shape[2]:
+            return None
+        scores = self._scores[..., self.choice.position]
+        return np.where(scores >= self.choice.threshold, scores, np.nan)
+
+    @property
+    def band(self) -> Bools | None:
+        if self._scores is None or self.choice.margin is None:
+            return None
+        return in_band(self._scores, self.choice.margin)
+
+    @property
+    def feature(self) -> Floats | None:
+        return self._feature
+
+    def choose(self, **changes: Any) -> None:
+        before, self.choice = self.choice, replace(self.choice, **changes)
+        if before.feature != self.choice.feature:
+            self._feature = None
+            self._measure()
+        if before != self.choice:
+            self.changed.emit()
 
     def rescore(self) -> None:
-        session, name = self._session, self._name
-        if name is None:
+        session, levels = self._session, self._levels
+        if (name := self._slide()) is None or (model := session.learner.model) is None:
             return
-        project, model = session.project, session.learner.model
+        project = session.project
 
         def score(_: object) -> Floats | None:
             with suppress(NotReadyError):
-                return project.score_map(name, model)[..., 0]
+                return project.score_map(name, model)
             return None
 
-        session.jobs.start("heat map", score, self._set)
+        def show(scores: Floats | None) -> None:
+            if levels is self._levels and not session.blind:
+                self._scores = scores
+                self.changed.emit()
+
+        session.jobs.queue("heat map", score, show)
+
+    def _measure(self) -> None:
+        jobs, feature = self._session.jobs, self.choice.feature
+        jobs.cancel("feature map")
+        if feature is None or (name := self._slide()) is None:
+            return
+        project = self._session.project
+
+        def show(values: Floats) -> None:
+            self._feature = values
+            self.changed.emit()
+
+        jobs.start("feature map", lambda _: project.feature_map(name, feature), show)
+
+    def _slide(self) -> str | None:
+        """The slide on show, if it may be mapped."""
+        session, place = self._session, self._session.place
+        can_map = place and not session.blind and place.entry.name in session.project.extracted
+        return place.entry.name if place and can_map else None
+
+    def _reset(self) -> None:
+        self.choose(position=0, threshold=0, feature=None)
+
+    def _on_features(self) -> None:
+        if self.choice.feature not in self._session.project.feature_names:
+            self.choose(feature=None)
+        if self._scores is None or self._slide() is None:
+            self._restart()
 
     def _follow(self) -> None:
         place = self._session.place
-        name = place.entry.name if place else None
-        if name != self._name:
-            self._name = name
-            self._set(None)
-            self.rescore()
+        levels = place and place.levels
+        if levels is not self._levels:
+            self._levels = levels
+            self._restart()
 
-    def _set(self, confidence: Floats | None) -> None:
-        self.confidence = confidence
+    def _restart(self) -> None:
+        self._scores = self._feature = None
         self.changed.emit()
+        self.rescore()
+        self._measure()

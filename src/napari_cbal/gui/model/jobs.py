@@ -6,7 +6,7 @@ and they lose a ``RuntimeError``, which is what a damaged JPEG tile raises.
 
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -46,6 +46,8 @@ class Jobs:
         self._post = post
         self._threads: dict[str, ThreadPoolExecutor] = {}
         self._newest: dict[str, Job] = {}
+        self._waiting: dict[str, Callable[[], None]] = {}
+        self._futures: list[Future[Any]] = []
 
     @property
     def listed(self) -> list[Job]:
@@ -66,8 +68,7 @@ class Jobs:
 
         The lane's previous job is cancelled, and its reply dropped if it still comes.
         """
-        if lane in self._newest:
-            self._newest[lane].cancelled = True
+        self.cancel(lane)
         if lane not in self._threads:
             self._threads[lane] = ThreadPoolExecutor(1, thread_name_prefix=f"cbal-{lane}")
         job = self._newest[lane] = Job(title)
@@ -87,16 +88,33 @@ class Jobs:
             return work(progress)
 
         future = self._threads[lane].submit(run)
+        self._futures = [each for each in self._futures if not each.done()] + [future]
         future.add_done_callback(
             lambda _: self._post(partial(self._finish, lane, job, future.result, then))
         )
 
+    def queue(
+        self, lane: str, work: Callable[[Progress], T], then: Callable[[T], object] | None = None
+    ) -> None:
+        """Like `start`, but the running job ends first, so quick requests cannot starve a lane."""
+        if self.busy(lane):
+            self._waiting[lane] = partial(self.start, lane, work, then)
+        else:
+            self.start(lane, work, then)
+
+    def cancel(self, lane: str) -> None:
+        self._waiting.pop(lane, None)
+        if job := self._newest.pop(lane, None):
+            job.cancelled = True
+            if job.title:
+                self.changed.emit()
+
     def drop_all(self, then: Callable[[], object] | None = None) -> None:
         """Cancel every job without waiting. `then` runs, on any thread, once all have ended."""
-        was_busy = self.busy()
         for job in self._newest.values():
             job.cancelled = True
-        threads, self._threads, self._newest = self._threads, {}, {}
+        threads, self._threads, self._newest, self._waiting = self._threads, {}, {}, {}
+        was_busy = any(not future.done() for future in self._futures)
 
         def wind_down() -> None:
             for thread in threads.values():
@@ -134,6 +152,8 @@ class Jobs:
         del self._newest[lane]
         if job.title:
             self.changed.emit()
+        if waiting := self._waiting.pop(lane, None):
+            waiting()
         with self.reporting():
             value = result()
             if then:

@@ -1,173 +1,89 @@
 """The loop as a person drives it: an answer is stored at once, and the model catches up."""
 
-from collections.abc import Callable
-
 from psygnal import Signal
 
+from napari_cbal.gui.model.answering import Answering, Sight
 from napari_cbal.gui.model.session import Session
 from napari_cbal.records.grid import Region
 
 MODEL_LANE = "model"
 
 
-class Labelling:
-    """Keeps a query on show while it is active, and the model in step with the answers."""
+class Labelling(Answering):
+    """Answers the project's loop, and keeps its model in step with the labels."""
 
-    changed = Signal()
     refitted = Signal()
 
-    def __init__(self, session: Session, in_view: Callable[[Region], bool]) -> None:
-        self._session = session
-        self._in_view = in_view
-        self._active = False
-        self._query: Region | None = None
-        self._picked: Region | None = None
+    def __init__(self, session: Session, sight: Sight) -> None:
+        super().__init__(session, sight)
         self._exhausted = False
         self._news = self._news_fitted = 0
-        session.opened.connect(self._reset)
+        events = session.events
         for news in (
-            session.events.slides,
-            session.events.features,
-            session.events.labels,
-            session.events.settings,
+            events.slides,
+            events.features,
+            events.classes,
+            events.labels,
+            events.settings,
         ):
-            news.connect(self._hear_news)
-        session.events.query.connect(self._advance)
+            news.connect(self._hear_news, priority=1)
+            news.connect(self._advance, unique=True)
 
     @property
     def ready(self) -> bool:
-        """Whether some slide has its features."""
-        return self._session.is_open and bool(self._session.project.extracted)
+        """Whether some slide that may be trained on has its features."""
+        if not self.session.is_open:
+            return False
+        project = self.session.project
+        slides = project.slides
+        return any(name in slides and not slides[name].held_out for name in project.extracted)
 
     @property
     def active(self) -> bool:
-        return self._active and self.ready
-
-    @property
-    def target(self) -> Region | None:
-        """What a key would label: the region that the user picked, or else the query."""
-        return self._picked or self._query
-
-    @property
-    def is_picked(self) -> bool:
-        return self._picked is not None
+        return super().active and self.ready
 
     @property
     def is_preparing(self) -> bool:
-        """Whether workers are still choosing the target or opening its slide."""
-        choosing = self.target is None and self._session.jobs.busy(MODEL_LANE)
-        return self.active and (choosing or self._session.is_moving)
-
-    @property
-    def is_away(self) -> bool:
-        """Whether there is a target that is not outlined."""
-        place = self._session.place
-        outlined = self._session.is_moving or (place is not None and place.region == self.target)
-        return self.target is not None and not outlined
+        """Whether the target is still being chosen, opened or drawn."""
+        if not self.active:
+            return False
+        if self.target is None:
+            return self.session.jobs.busy(MODEL_LANE)
+        return self.session.is_moving or not self._sight.is_drawn
 
     @property
     def exhausted(self) -> bool:
-        """Whether the loop has nothing left to ask."""
         return self._exhausted
 
-    def set_active(self, active: bool) -> None:
-        self._active = active
-        self._query = self._picked = None
-        self._advance()
-
-    def answer(self, label: str) -> None:
-        """Label the target. If it is out of sight, show it instead."""
-        self._settle(
-            query=lambda region: self._session.learner.annotate(region, label),
-            picked=lambda region: self._session.project.annotate(region, label),
-        )
-
-    def skip(self) -> None:
-        self._settle(query=self._session.learner.skip, picked=lambda _: None)
-
-    def undo(self) -> None:
-        """Take back the last step, and go to its region so that it can be answered again."""
-        with self._session.jobs.reporting():
-            region = self._session.learner.undo()
-            self._advance()
-            if region and region != self._query:
-                place = self._session.place
-                self.pick(region, follow=place is None or place.entry.name != region.slide)
-
-    def redo(self) -> None:
-        with self._session.jobs.reporting():
-            self._session.learner.redo()
-            self._advance()
-
-    def pick(self, region: Region, *, follow: bool = False) -> None:
-        """Make any region the target."""
-        self._picked = None if region == self._query else region
-        self._session.go_to(region.slide, region, follow=follow)
-        self.changed.emit()
-
-    def show_target(self) -> None:
-        if self.target:
-            self._session.go_to(self.target.slide, self.target)
-
-    def _settle(
-        self, query: Callable[[Region], object], picked: Callable[[Region], object]
-    ) -> None:
-        target = self.target
-        if target is None:
-            return
-        if not self._in_view(target):
-            self.show_target()
-            return
-        with self._session.jobs.reporting():
-            if self._picked:
-                picked(target)
-                # Whoever picks one region often picks its neighbour next: stay here.
-                self._picked = None
-                self._session.go_to(target.slide, follow=False)
-            else:
-                query(target)
-            self._advance()
-
     def _reset(self) -> None:
-        self._query = self._picked = None
         self._hear_news()
+        self.set_asker(self.session.learner if self.session.is_open else None)
 
     def _hear_news(self) -> None:
         self._news += 1
         self._exhausted = False
-        self._advance()
+
+    def _ask(self) -> Region | None:
+        return self.session.learner.next_region(wait=False)
 
     def _advance(self) -> None:
+        super()._advance()
         if self.ready:
-            with self._session.jobs.reporting():
-                if self._active:
-                    self._take_query()
+            with self.session.jobs.reporting():
                 self._catch_up()
-        self.changed.emit()
-
-    def _take_query(self) -> None:
-        learner = self._session.learner
-        query = learner.current or learner.next_region(wait=False)
-        if query == self._query:
-            return
-        self._query, self._picked = query, None
-        if query:
-            self.show_target()
-        elif place := self._session.place:
-            self._session.go_to(place.entry.name, follow=False)
 
     def _catch_up(self) -> None:
         """Refit in the background, one at a time; answers given meanwhile go into the next."""
-        learner, jobs, news = self._session.learner, self._session.jobs, self._news
-        needs_query = self._active and self._query is None and not self._exhausted
-        needs_fit = learner.stale and news != self._news_fitted
-        if jobs.busy(MODEL_LANE) or not (needs_query or needs_fit):
+        learner, jobs, news = self.session.learner, self.session.jobs, self._news
+        if jobs.busy(MODEL_LANE):
+            return
+        needs_query = self.active and self._query is None and not self._exhausted
+        if not needs_query and not (news != self._news_fitted and learner.stale):
             return
         self._news_fitted = news
 
         def work(_: object) -> bool:
-            if learner.stale:
-                learner.refit()
+            learner.refit()
             return needs_query and learner.next_region() is None
 
         def done(exhausted: bool) -> None:

@@ -1,21 +1,27 @@
 """A slide that is ready to be drawn, and the region that is outlined on it."""
 
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
+import numpy as np
+
+from napari_cbal.gui.model.pixels import CachedLevel, cached_levels
 from napari_cbal.project.project import Project
-from napari_cbal.records.arrays import Pixels
+from napari_cbal.records.arrays import Ints, Pixels
 from napari_cbal.records.grid import Grid, Region
 from napari_cbal.records.slide_entry import SlideEntry
 
 THUMBNAIL_PX = 512
+SLIDES_KEPT_OPEN = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Place:
     entry: SlideEntry
     grid: Grid
-    levels: list[Any]
+    levels: list[CachedLevel]
     thumbnail: Pixels
     region: Region | None = None
 
@@ -27,8 +33,51 @@ class Place:
     def grid_shape(self) -> tuple[int, int]:
         return self.grid.shape(self.entry.shape_px, self.entry.um_per_px)
 
+    def window(
+        self, centre_px: tuple[float, float], size: tuple[int, int], px_per_dot: float
+    ) -> tuple[int, Ints]:
+        """What fills `size` screen dots: the level that napari would choose, and corners on it."""
+        shapes = np.array([level.shape[:2] for level in self.levels])
+        shrinks = shapes[0] / shapes
+        level = int(max(np.flatnonzero((shrinks < px_per_dot).all(axis=1)), default=0))
+        reach = np.multiply(size, px_per_dot / 2) + 4 * shrinks[level]
+        corners = np.array([centre_px - reach, centre_px + reach]) / shrinks[level]
+        return level, np.clip(corners.astype(int), 0, shapes[level] - 1)
 
-def load_place(project: Project, entry: SlideEntry) -> Place:
-    """For a worker: on a slide without a pyramid, the thumbnail builds the coarse levels."""
-    slide = project.open_slide(entry.name)
-    return Place(entry, project.grid, slide.levels, slide.thumbnail(THUMBNAIL_PX))
+    def centre_px(self, region: Region) -> tuple[float, float]:
+        return (region.row + 0.5) * self.side_px, (region.col + 0.5) * self.side_px
+
+
+class Places:
+    """The slides of one project that were last used. Any thread."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._kept: OrderedDict[Hashable, Place] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def if_open(self, name: str) -> Place | None:
+        key = self._key(name)
+        with self._lock:
+            if key in self._kept:
+                self._kept.move_to_end(key)
+            return self._kept.get(key)
+
+    def open(self, name: str) -> Place:
+        """For a worker: on a slide without a pyramid, the thumbnail builds the coarse levels."""
+        if place := self.if_open(name):
+            return place
+        project, key = self._project, self._key(name)
+        slide = project.open_slide(name)
+        thumbnail = slide.thumbnail(THUMBNAIL_PX)
+        place = Place(project.slides[name], project.grid, cached_levels(slide), thumbnail)
+        with self._lock:
+            place = self._kept.setdefault(key, place)
+            if len(self._kept) > SLIDES_KEPT_OPEN:
+                self._kept.popitem(last=False)
+        return place
+
+    def _key(self, name: str) -> Hashable:
+        entry = self._project.slides.get(name)
+        where = entry and (entry.path, entry.fingerprint, entry.um_per_px)
+        return name, where, self._project.grid

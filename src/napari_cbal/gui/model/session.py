@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from psygnal import EmissionInfo, Signal
 
 from napari_cbal.gui.model.jobs import Jobs, Post
-from napari_cbal.gui.model.place import Place, load_place
+from napari_cbal.gui.model.place import Place, Places
 from napari_cbal.project.demo import create_demo
 from napari_cbal.project.learner import Learner
 from napari_cbal.project.project import Project
@@ -20,7 +20,7 @@ from napari_cbal.records.progress import Progress
 
 PROJECT_LANE = "project"
 """Long jobs that change the project take turns in this lane."""
-SLIDES_KEPT_OPEN = 16
+SLIDE_LANE = "slide"
 
 
 class Session:
@@ -30,19 +30,23 @@ class Session:
     """Another project is open, or none."""
     moved = Signal(bool)
     """`place` changed. The argument says whether the camera should follow."""
+    blinded = Signal()
+    """`blind` changed."""
 
     def __init__(self, post: Post) -> None:
         self.jobs = Jobs(post)
         self.events = ProjectEvents()
         self.place: Place | None = None
+        self.blind = False
+        """While it is set, nothing that a model or an earlier label says may be on the screen."""
         self._post = post
-        self._open: tuple[Project, Learner] | None = None
+        self._heading_for: str | None = None
+        self._open: tuple[Project, Learner, Places] | None = None
         self._owns_project = False
         self._due: set[str] = set()
         self._demo_folders: list[TemporaryDirectory[str]] = []
-        self._load_place = lru_cache(SLIDES_KEPT_OPEN)(load_place)
         self.events.closed.connect(self.close)
-        self.events.slides.connect(self._leave_removed_slide)
+        self.events.slides.connect(self._renew_place)
 
     @property
     def is_open(self) -> bool:
@@ -51,7 +55,7 @@ class Session:
     @property
     def is_moving(self) -> bool:
         """Whether another slide is being opened."""
-        return self.jobs.busy("slide")
+        return self.jobs.busy(SLIDE_LANE)
 
     @property
     def project(self) -> Project:
@@ -61,13 +65,32 @@ class Session:
     def learner(self) -> Learner:
         return self._opened()[1]
 
+    @property
+    def places(self) -> Places:
+        return self._opened()[2]
+
+    @property
+    def unreachable(self) -> str | None:
+        """The slide that was last asked for, if it could not be opened."""
+        return None if self.is_moving else self._heading_for
+
+    @property
+    def is_demo(self) -> bool:
+        folder = self.project.path.parent
+        return any(Path(demo.name).resolve() == folder for demo in self._demo_folders)
+
+    def set_blind(self, blind: bool) -> None:
+        if blind != self.blind:
+            self.blind = blind
+            self.blinded.emit()
+
     def use(self, project: Project, *, owned: bool = False) -> None:
         """Show a project. It is closed with the session only if it is `owned`."""
         if self.is_open and project is self.project:
             return
         learner = project.learner()
         self.close()
-        self._open, self._owns_project = (project, learner), owned
+        self._open, self._owns_project = (project, learner, Places(project)), owned
         project.events.connect(self._relay)
         self.opened.emit()
 
@@ -75,8 +98,15 @@ class Session:
         if not (self.is_open and self.project.path.resolve() == path.resolve()):
             self._load(lambda _: Project.open(path), f"Opening {path.name}")
 
-    def create(self, path: Path, classes: list[str], grid: Grid) -> None:
-        self._load(lambda _: Project.create(path, classes=classes, grid=grid), "Creating")
+    def create(
+        self, path: Path, classes: list[str], grid: Grid, then: Callable[[], object] | None = None
+    ) -> None:
+        def begin(project: Project) -> None:
+            self.use(project, owned=True)
+            if then:
+                then()
+
+        self.jobs.start("opening", lambda _: Project.create(path, classes, grid), begin, "Creating")
 
     def start_demo(self) -> None:
         folder = TemporaryDirectory(prefix="cbal-demo-", ignore_cleanup_errors=True)
@@ -90,31 +120,35 @@ class Session:
             return
         project = self.project
         project.events.disconnect(self._relay)
-        self._open = self.place = None
-        self._load_place.cache_clear()
+        self._open = self.place = self._heading_for = None
         self.jobs.drop_all(then=project.close if self._owns_project else None)
         self.moved.emit(False)
         self.opened.emit()
 
     def go_to(self, name: str, region: Region | None = None, *, follow: bool = True) -> None:
         """Show a slide, whole or at a region. Its file may be slow, so a worker opens it."""
-        project, entry = self.project, self.project.slides[name]
+        places, self._heading_for = self.places, name
 
         def arrive(place: Place) -> None:
-            self.place = replace(place, region=region)
+            self.place, self._heading_for = replace(place, region=region), None
             self.moved.emit(follow)
 
-        if self.place and self.place.entry.name == name and not self.is_moving:
-            arrive(self.place)
+        if place := places.if_open(name):
+            self.jobs.cancel(SLIDE_LANE)
+            arrive(place)
         else:
-            self.jobs.start("slide", lambda _: self._load_place(project, entry), arrive)
+            self.jobs.start(SLIDE_LANE, lambda _: places.open(name), arrive)
 
-    def _leave_removed_slide(self) -> None:
-        if self.place and self.place.entry.name not in self.project.slides:
-            self.place = None
-            self.moved.emit(False)
+    def _renew_place(self) -> None:
+        """The slide on show may have been removed or relinked, or its grid changed."""
+        if self.place is None or self.places.if_open(name := self.place.entry.name):
+            return
+        self.place = None
+        self.moved.emit(False)
+        if name in self.project.slides and not self.is_moving:
+            self.go_to(name)
 
-    def _opened(self) -> tuple[Project, Learner]:
+    def _opened(self) -> tuple[Project, Learner, Places]:
         if self._open is None:
             raise NotReadyError("No project is open. Create or open one first.")
         return self._open

@@ -18,8 +18,6 @@ class ActivityPanel(QWidget):
         self._running = column(self._title, row(self._bar, button("Cancel", self._cancel)))
         self.message = text(style=_FAILURE_STYLE)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        # A long path has nowhere to wrap, and would widen the dock.
-        self.message.setMinimumWidth(1)
         self._failure = column(self.message, button("Dismiss", self._dismiss))
         fill(self, self._failure, self._running, growing=self._failure)
         jobs.changed.connect(self._refresh)

@@ -3,15 +3,31 @@
 from collections.abc import Callable
 from functools import partial
 
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QIcon, QMouseEvent, QPixmap
 from qtpy.QtWidgets import QGridLayout, QPushButton, QWidget
 
 from napari_cbal.gui.colours import class_colour
 from napari_cbal.gui.keys import CLASS_KEYS
 from napari_cbal.gui.model.session import Session
-from napari_cbal.gui.panels.parts import button
 
-MAX_IN_ONE_COLUMN = 4
+
+def swatch(colour: str) -> QIcon:
+    square = QPixmap(14, 14)
+    square.fill(QColor(colour))
+    return QIcon(square)
+
+
+class AnswerButton(QPushButton):
+    """A double click answers once: its second half would fall on the next region."""
+
+    def __init__(self, words: str, action: Callable[[], object]) -> None:
+        super().__init__(words)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.clicked.connect(lambda: action())
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        event.accept()
 
 
 class AnswerButtons(QWidget):
@@ -26,27 +42,28 @@ class AnswerButtons(QWidget):
         session.opened.connect(self._rebuild)
         session.events.classes.connect(self._rebuild)
         session.events.labels.connect(self._count)
+        session.blinded.connect(self._count)
+        self._rebuild()
 
     def _rebuild(self) -> None:
         for old in self._buttons.values():
             old.hide()
             old.deleteLater()
         classes = self._session.project.classes if self._session.is_open else ()
-        columns = 1 if len(classes) <= MAX_IN_ONE_COLUMN else 2
-        self._buttons = {name: button("", partial(self._answer, name)) for name in classes}
+        self._buttons = {name: AnswerButton("", partial(self._answer, name)) for name in classes}
         for index, new in enumerate(self._buttons.values()):
-            swatch = QPixmap(14, 14)
-            swatch.fill(QColor(class_colour(index)))
-            new.setIcon(QIcon(swatch))
+            new.setIcon(swatch(class_colour(index)))
             new.setStyleSheet("text-align: left; padding: 6px;")
             new.setMinimumWidth(1)
-            self._layout.addWidget(new, *divmod(index, columns))
-        if classes:
-            self._count()
+            self._layout.addWidget(new, *divmod(index, 2))
+        self._count()
 
     def _count(self) -> None:
+        if not self._session.is_open:
+            return
         counts = self._session.project.label_counts()
         for index, (name, each) in enumerate(self._buttons.items()):
             key = CLASS_KEYS[index : index + 1]
+            count = "" if self._session.blind else f"  ({counts.get(name, 0)})"
             # Qt takes a single ampersand for a mnemonic.
-            each.setText(f" {key}   {name}  ({counts.get(name, 0)})".replace("&", "&&"))
+            each.setText(f" {key}   {name}{count}".replace("&", "&&"))

@@ -28,6 +28,7 @@ class Form(QWidget):
         for field in fields:
             label = text(field.label)
             label.setWordWrap(False)
+            label.setMinimumWidth(0)
             label.setToolTip(field.tooltip or "")
             self._layout.addRow(label, field.native)
 

@@ -1,78 +1,52 @@
-"""Answer the loop's queries."""
+"""Answer the loop's queries, one by one or a page at a time."""
 
-from qtpy.QtWidgets import QWidget
+from functools import partial
 
-from napari_cbal.gui import keys
-from napari_cbal.gui.model.heat_map import HeatMap
-from napari_cbal.gui.model.labelling import Labelling
-from napari_cbal.gui.model.session import Session
-from napari_cbal.gui.panels.answers import AnswerButtons
-from napari_cbal.gui.panels.click_tool import ClickTool
-from napari_cbal.gui.panels.overview import Overview
-from napari_cbal.gui.panels.parts import button, fill, folded, heading, row, text
-from napari_cbal.gui.panels.strategy import StrategyPanel
-from napari_cbal.gui.view.canvas import Canvas
+from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.model.gallery import Gallery
+from napari_cbal.gui.panels.answer_panel import AnswerPanel
+from napari_cbal.gui.panels.gallery import GalleryView
+from napari_cbal.gui.panels.map_controls import MapControls
+from napari_cbal.gui.panels.paint_tools import PaintTools
+from napari_cbal.gui.panels.parts import LivePanel, choices, column, fill, folded, heading, text
 from napari_cbal.project.learner import Status
 
 
-class LabelPanel(QWidget):
-    def __init__(
-        self, session: Session, labelling: Labelling, heat_map: HeatMap, canvas: Canvas
-    ) -> None:
-        super().__init__()
-        self._session = session
-        self._labelling = labelling
-        self._question = heading()
-        self._where = text()
-        self._where.setMinimumWidth(1)
+class LabelPanel(LivePanel):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench.session, bench.labelling.changed)
+        self._labelling = bench.labelling
+        self.gallery = Gallery(bench.labelling)
+        self._answers = AnswerPanel(bench, bench.labelling)
+        self._page = GalleryView(bench.session, self.gallery)
+        self._page_help = heading("Click the exceptions, then press the class of the rest.")
+        self._answers.layout().insertWidget(0, self._page_help)
+        self._answers.layout().addWidget(self._page, stretch=1)
         self._progress = text()
-        self._answers = AnswerButtons(session, labelling.answer)
-        self._skip = button(f"Skip ({keys.SKIP})", labelling.skip, "Go on without an answer.")
-        self._click_tool = ClickTool(session, labelling)
-        overview = Overview(session, heat_map)
-        fill(
-            self,
-            self._question,
-            self._where,
-            self._answers,
-            row(
-                self._skip,
-                button("Undo", labelling.undo, f"Take back the last answer ({keys.UNDO})."),
-                button("Redo", labelling.redo, f"Give it again ({keys.REDO})."),
-            ),
-            overview,
-            button(
-                f"Whole slide and back ({keys.WHOLE_SLIDE})",
-                canvas.toggle_whole_slide,
-                "The heat map shows from afar, and leaves the tissue bare from close up.",
-            ),
-            self._progress,
-            self._click_tool,
-            folded("Class ratio and margin", StrategyPanel(session)),
-            growing=overview,
+        self._tools = column(PaintTools(bench), folded("Heat map", MapControls(bench)))
+        modes = choices(
+            {
+                "One by one": (partial(self._use_gallery, False), "Each query at full size."),
+                "Gallery": (partial(self._use_gallery, True), "A page of the next queries."),
+            }
         )
-        canvas.clicked.connect(self._click_tool.apply)
-        labelling.changed.connect(self._refresh)
-        session.moved.connect(self._refresh)
+        fill(self, modes, self._answers, self._progress, self._tools, growing=self._answers)
+        self._use_gallery(False)
 
-    def _refresh(self) -> None:
-        labelling, target = self._labelling, self._labelling.target
-        if not labelling.active:
-            return
-        if labelling.is_away:
-            question = "Press a class key to go back to the query."
-        elif target:
-            question = "What is in the outlined square?"
-        else:
-            question = "Nothing is left to ask." if labelling.exhausted else "Choosing a region…"
-        self._question.setText(question)
-        picked = "Your pick: " if labelling.is_picked else ""
-        self._where.setText(
-            f"{picked}{target.slide}, row {target.row}, column {target.col}" if target else " "
-        )
-        self._answers.setEnabled(target is not None)
-        self._skip.setEnabled(target is not None)
-        self._progress.setText(_describe(self._session.learner.status()))
+    def refresh(self) -> None:
+        if self._labelling.active:
+            self._progress.setText(_describe(self.session.learner.status()))
+
+    def _use_gallery(self, use: bool) -> None:
+        answers = self._answers
+        answers.answerer = self.gallery if use else self._labelling
+        for widget in (answers.question, answers.where, answers.overview, self._tools):
+            widget.setVisible(not use)
+        for widget in (self._page, self._page_help):
+            widget.setVisible(use)
+        self.gallery.set_open(use)
+        if not use:
+            self._labelling.show_target()
 
 
 def _describe(status: Status) -> str:

@@ -2,13 +2,15 @@
 
 import numpy as np
 from qtpy.QtCore import QPointF, QRectF, QSizeF, Qt
-from qtpy.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
+from qtpy.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
 
 from napari_cbal.gui import colours
 from napari_cbal.gui.model.heat_map import HeatMap
+from napari_cbal.gui.model.place import Place
 from napari_cbal.gui.model.session import Session
-from napari_cbal.records.arrays import Pixels
+from napari_cbal.gui.panels.parts import image
+from napari_cbal.gui.view.canvas import Canvas
 
 MARKER_RADIUS_PX = 6
 _HEAT_TABLE = (colours.HEAT.map(np.linspace(0, 1, 256)) * 255).round().astype(np.uint8)
@@ -17,38 +19,59 @@ _HEAT_TABLE = (colours.HEAT.map(np.linspace(0, 1, 256)) * 255).round().astype(np
 class Overview(QWidget):
     """Lets the user watch the map sharpen while the canvas shows bare tissue."""
 
-    def __init__(self, session: Session, heat_map: HeatMap) -> None:
+    def __init__(self, session: Session, heat_map: HeatMap, canvas: Canvas) -> None:
         super().__init__()
         self._session = session
         self._heat_map = heat_map
+        self._canvas = canvas
+        self._is_stale = True
         self._tissue: QImage | None = None
         self._heat: QImage | None = None
         self.setMinimumHeight(120)
-        self.setToolTip("Yellow is where the first class is most likely. The ring is your place.")
-        heat_map.changed.connect(self._rebuild)
+        self.setToolTip(
+            "The ring is your place, and yellow is a high score. Click to look elsewhere."
+        )
+        heat_map.changed.connect(self._expire)
         session.moved.connect(self._repaint)
 
+    def _expire(self) -> None:
+        self._is_stale = True
+        self.update()
+
     def _rebuild(self) -> None:
+        self._is_stale = False
         place, confidence = self._session.place, self._heat_map.confidence
         self._tissue = self._heat = None
         if place:
-            self._tissue = _image(place.thumbnail, QImage.Format.Format_RGB888)
+            self._tissue = image(place.thumbnail)
         if confidence is not None:
             heat = _HEAT_TABLE[(np.nan_to_num(confidence) * 255).astype(np.uint8)]
-            self._heat = _image(heat, QImage.Format.Format_RGBA8888)
-        self.update()
+            self._heat = image(heat)
 
     def _repaint(self) -> None:
         self.update()
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        place = self._session.place
-        if place is None or self._tissue is None:
-            return
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if place := self._session.place:
+            slide, scale = self._frame(place)
+            point = (event.position() - slide.topLeft()) * (place.entry.um_per_px / scale)
+            self._canvas.centre_on(point.y(), point.x())
+
+    def _frame(self, place: Place) -> tuple[QRectF, float]:
+        """Where the slide is drawn, and the size there of one of its pixels."""
         height_px, width_px = place.entry.shape_px
         scale = min(self.width() / width_px, self.height() / height_px)
         slide = QRectF(0, 0, width_px * scale, height_px * scale)
         slide.moveCenter(QRectF(self.rect()).center())
+        return slide, scale
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._is_stale:
+            self._rebuild()
+        place = self._session.place
+        if place is None or self._tissue is None:
+            return
+        slide, scale = self._frame(place)
         cell = place.side_px * scale
         with QPainter(self) as painter:
             painter.setClipRect(slide)
@@ -72,9 +95,3 @@ def _draw_ring(painter: QPainter, centre: QPointF, radius: float) -> None:
     for colour, width in ((colours.OUTLINE_CASING, 4.5), (colours.OUTLINE, 2)):
         painter.setPen(QPen(QColor(colour), width))
         painter.drawEllipse(centre, radius, radius)
-
-
-def _image(pixels: Pixels, layout: QImage.Format) -> QImage:
-    height, width, channels = pixels.shape
-    data = pixels.tobytes()
-    return QImage(data, width, height, width * channels, layout).copy()

@@ -1,10 +1,38 @@
 """Small pieces that the panels share."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
+from psygnal import SignalInstance
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage, QShowEvent
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+
+from napari_cbal.gui.model.session import Session
+from napari_cbal.records.arrays import Pixels
+
+W = TypeVar("W", bound=QWidget)
+
+
+class LivePanel(QWidget):
+    """Calls `refresh` at each of some signals, but only while it is in view and has a project."""
+
+    def __init__(self, session: Session, *signals: SignalInstance) -> None:
+        super().__init__()
+        self.session = session
+        for signal in (session.opened, *signals):
+            signal.connect(self._refresh_if_seen)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh_if_seen()
+
+    def _refresh_if_seen(self) -> None:
+        if self.isVisible() and self.session.is_open:
+            with self.session.jobs.reporting():
+                self.refresh()
 
 
 def text(words: str = "", style: str = "") -> QLabel:
@@ -12,6 +40,8 @@ def text(words: str = "", style: str = "") -> QLabel:
     label = QLabel(words)
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(True)
+    # A long name has nowhere to wrap, and would widen the dock.
+    label.setMinimumWidth(1)
     label.setStyleSheet(style)
     return label
 
@@ -20,9 +50,23 @@ def heading(words: str = "") -> QLabel:
     return text(words, "font-weight: bold;")
 
 
+def note(words: str = "") -> QLabel:
+    """Words of lesser weight, in a grey that reads on both themes."""
+    return text(words, "color: #868E93;")
+
+
+def image(pixels: Pixels) -> QImage:
+    height, width, channels = pixels.shape
+    layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
+    data = pixels.tobytes()
+    return QImage(data, width, height, width * channels, layout).copy()
+
+
 def button(words: str, action: Callable[[], object], tooltip: str = "") -> QPushButton:
     made = QPushButton(words)
     made.setToolTip(tooltip)
+    # Space pans in napari, and must not press the button that was last clicked.
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     made.clicked.connect(lambda: action())
     return made
 
@@ -69,3 +113,19 @@ def _box(layout_type: type[Any], widgets: tuple[QWidget, ...]) -> QWidget:
     for widget in widgets:
         layout.addWidget(widget)
     return box
+
+
+def choices(options: Mapping[str, tuple[Callable[[], object], str]]) -> QWidget:
+    """Buttons of which one is down, at first the first. Each has its action and tooltip."""
+    buttons = [button(words, *option) for words, option in options.items()]
+    for each in buttons:
+        each.setCheckable(True)
+        each.setAutoExclusive(True)
+    buttons[0].setChecked(True)
+    return row(*buttons)
+
+
+def without_keys(widget: W) -> W:
+    """For the mouse alone: with the focus, it would swallow the class keys."""
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return widget

@@ -7,7 +7,8 @@ from magicgui.widgets import FloatSpinBox, LineEdit, SpinBox
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFileDialog, QWidget
 
-from napari_cbal.gui.model.session import PROJECT_LANE, Session
+from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.model.session import PROJECT_LANE
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, column, fill, folded, row, text
 from napari_cbal.gui.panels.slide_table import SlideTable
@@ -24,9 +25,10 @@ class SlidesPanel(QWidget):
     prepared = Signal()
     """Extraction has finished."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, bench: Bench) -> None:
         super().__init__()
-        self._session = session
+        self._bench = bench
+        self._session = session = bench.session
         self._next_step = text()
         self._patient = LineEdit(
             label="Patient", tooltip="Whose slides these are. A cohort table names them itself."
@@ -68,6 +70,8 @@ class SlidesPanel(QWidget):
             session.jobs.changed,
         ):
             signal.connect(self._refresh)
+        self._refresh()
+        table._refresh()
 
     def _refresh(self) -> None:
         if not self._session.is_open:
@@ -123,7 +127,7 @@ class SlidesPanel(QWidget):
         self._run("Extracting features", self._session.project.extract_features, self._extracted)
 
     def _extracted(self, outcome: Extraction) -> None:
-        self.prepared.emit()
+        self._bench.open_tab("Label")
         if damaged := ", ".join(f"{name} ({n})" for name, n in outcome.unreadable.items()):
             self._session.jobs.failed.emit(
                 f"Regions were left out where these slides are damaged: {damaged}. "

@@ -1,13 +1,12 @@
 """Create or open a project."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, LineEdit
 from qtpy.QtWidgets import QFileDialog, QWidget
 
-from napari_cbal.gui.model.session import Session
+from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.forms import Form, setting
 from napari_cbal.gui.panels.parts import button, fill, folded, heading, text
 from napari_cbal.records.errors import SettingsError
@@ -15,10 +14,9 @@ from napari_cbal.records.grid import Grid
 
 
 class StartPanel(QWidget):
-    def __init__(self, session: Session, view_slide: Callable[[str], object]) -> None:
+    def __init__(self, bench: Bench) -> None:
         super().__init__()
-        self._session = session
-        self._view_slide = view_slide
+        self._session = session = bench.session
         self._name = LineEdit(
             value="study", label="Name", tooltip="The name of the project's folder."
         )

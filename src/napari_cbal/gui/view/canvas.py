@@ -1,62 +1,90 @@
-"""Keep a viewer's layers and camera in step with the session, and report clicks on regions."""
+"""Keep a viewer's layers and camera in step with the session, and know what has been drawn."""
 
-from collections.abc import Iterator
-from typing import Any
+import time
+from contextlib import suppress
 
 import numpy as np
 from napari.components import ViewerModel
-from psygnal import Signal
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QOpenGLWidget
 
 from napari_cbal.gui.model.heat_map import HeatMap
 from napari_cbal.gui.model.place import Place
 from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.view import geometry
 from napari_cbal.gui.view.layers import SlideLayers
+from napari_cbal.gui.view.mouse import Mouse
+from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.errors import CbalError
 from napari_cbal.records.grid import Region
+from napari_cbal.records.progress import Progress
 
 REGIONS_IN_VIEW = 2.4
 """Across the canvas's shorter side at a query: the region, and most of each neighbour."""
 WHOLE_SLIDE_FILL = 0.94
-CLICK_SLACK_PX = 4
 ZOOM_SETTLE_MS = 60
 
 
 class Canvas:
     """Main thread only."""
 
-    clicked = Signal(Region)
-
     def __init__(self, viewer: ViewerModel, session: Session, heat_map: HeatMap) -> None:
         self.layers: SlideLayers | None = None
+        self.mouse = Mouse(viewer, session, self._draw_labels)
+        self.drawn_at: float | None = None
+        """When the camera's last jump reached the screen, by `time.monotonic`."""
         self._viewer = viewer
         self._camera = viewer.scene.camera
         self._session = session
         self._heat_map = heat_map
+        self._surface: QOpenGLWidget | None = None
+        self._ahead: list[Region] = []
         self._zoom_settled = QTimer()
         self._zoom_settled.setSingleShot(True)
         self._zoom_settled.timeout.connect(self._fit_zoom)
         self._camera.events.zoom.connect(self._on_zoom)
-        viewer.mouse_drag_callbacks.append(self._on_press)
-        session.moved.connect(self._on_move)
+        session.opened.connect(self._forget_ahead)
+        session.moved.connect(self._on_move, priority=1)
+        session.blinded.connect(self._draw_labels)
         session.events.labels.connect(self._draw_labels)
         session.events.classes.connect(self._draw_classes)
-        heat_map.changed.connect(self._draw_confidence)
+        session.events.classes.connect(self._draw_maps)
+        heat_map.changed.connect(self._draw_maps)
+
+    def watch(self, surface: QOpenGLWidget) -> None:
+        """Follow the widget that napari draws on."""
+        self._surface = surface
+        surface.frameSwapped.connect(self._on_frame)
 
     def detach(self) -> None:
         self._zoom_settled.stop()
         self._camera.events.zoom.disconnect(self._on_zoom)
-        self._viewer.mouse_drag_callbacks.remove(self._on_press)
+        self.mouse.detach()
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether no frame is awaited. A window that is not on the screen draws none."""
+        if self.drawn_at is not None or self._surface is None or self.layers is None:
+            return True
+        window = self._surface.window().windowHandle()
+        return not (self._surface.isVisible() and window and window.isExposed())
 
     def shows(self, region: Region) -> bool:
         """Whether a region is outlined, with its centre on the screen."""
         place = self._session.place
         if place is None or place.region != region:
             return False
-        if self.layers is None or self.layers.slide not in self._viewer.layers:
+        if self.layers is None or not self.layers.shows_slide:
             return False
         offset = geometry.centre_um(place, region.row, region.col) - self._camera.center[-2:]
         return bool(np.all(2 * abs(offset) * self._camera.zoom <= self._viewer.canvas.size))
+
+    def prefetch(self, regions: list[Region]) -> None:
+        """Have a worker open these regions' slides and decode their views, once this one is up."""
+        if regions != self._ahead:
+            self._ahead = regions
+            if self.is_drawn:
+                self._read_ahead()
 
     def toggle_whole_slide(self) -> None:
         """Go from the outlined region to the whole slide, or back."""
@@ -64,8 +92,20 @@ class Canvas:
             is_far = self._camera.zoom < np.sqrt(self._close_zoom(place) * self._far_zoom(place))
             self._look(place, place.region if is_far else None)
 
+    def show_whole_slide(self) -> None:
+        if place := self._session.place:
+            self._look(place, None)
+
+    def toggle_overlays(self) -> None:
+        """Leave the tissue bare until the next call, or the next region."""
+        if self.layers:
+            self.layers.set_bare(not self.layers.is_bare)
+
+    def centre_on(self, y_um: float, x_um: float) -> None:
+        self._camera.center = y_um, x_um
+
     def _close_zoom(self, place: Place) -> float:
-        return float(min(self._viewer.canvas.size) / (REGIONS_IN_VIEW * place.grid.region_um))
+        return _close_zoom(place, self._viewer.canvas.size)
 
     def _far_zoom(self, place: Place) -> float:
         size_um = np.multiply(place.entry.shape_px, place.entry.um_per_px)
@@ -73,12 +113,45 @@ class Canvas:
 
     def _look(self, place: Place, region: Region | None) -> None:
         if region:
-            self._camera.center = tuple(geometry.centre_um(place, region.row, region.col))
-            self._camera.zoom = self._close_zoom(place)
+            centre, zoom = geometry.centre_um(place, *region[1:]), self._close_zoom(place)
         else:
-            self._camera.center = tuple(np.divide(place.entry.shape_px, 2) * place.entry.um_per_px)
-            self._camera.zoom = self._far_zoom(place)
+            centre = np.divide(place.entry.shape_px, 2) * place.entry.um_per_px
+            zoom = self._far_zoom(place)
+        self._camera.center = tuple(centre)
+        if not np.isclose(zoom, self._camera.zoom):
+            self._camera.zoom = zoom
+        self.drawn_at = None
+        self._fit_view(place)
+
+    def _fit_view(self, place: Place) -> None:
         self._fit_zoom()
+        if self.layers:
+            centre, size = np.array(self._camera.center[-2:]), self._viewer.canvas.size
+            self.layers.aim(*_window(place, centre, size, self._camera.zoom))
+
+    def _on_frame(self) -> None:
+        if self.drawn_at is None:
+            self.drawn_at = time.monotonic()
+            self._read_ahead()
+
+    def _forget_ahead(self) -> None:
+        self._ahead = []
+
+    def _read_ahead(self) -> None:
+        if not self._ahead:
+            return
+        regions, places, size = self._ahead, self._session.places, self._viewer.canvas.size
+
+        def read(progress: Progress) -> None:
+            for done, region in enumerate(regions):
+                progress(done, len(regions))
+                with suppress(CbalError):  # Reported if the user gets there.
+                    place = places.open(region.slide)
+                    centre = geometry.centre_um(place, *region[1:])
+                    level, corners = _window(place, centre, size, _close_zoom(place, size))
+                    place.levels[level][tuple(map(slice, corners[0], corners[1] + 1))]
+
+        self._session.jobs.start("prefetch", read)
 
     def _on_move(self, follow: bool) -> None:
         place = self._session.place
@@ -96,19 +169,24 @@ class Canvas:
         if follow:
             self._look(place, place.region)
         else:
-            self._fit_zoom()
+            self._fit_view(place)
 
     def _draw_classes(self) -> None:
         if self.layers:
             self.layers.set_classes(self._session.project.classes)
 
-    def _draw_labels(self) -> None:
+    def _draw_labels(self, preview: Ints | None = None) -> None:
         if self.layers and (place := self._session.place):
-            self.layers.set_labels(self._session.project.label_map(place.entry.name))
+            if preview is None and not self._session.blind:
+                preview = self._session.project.label_map(place.entry.name)
+            self.layers.set_labels(preview)
 
-    def _draw_confidence(self) -> None:
+    def _draw_maps(self) -> None:
         if self.layers:
-            self.layers.set_confidence(self._heat_map.confidence)
+            maps, classes = self._heat_map, self._session.project.classes
+            self.layers.set_confidence(maps.confidence, classes[maps.choice.position])
+            self.layers.set_band(maps.band)
+            self.layers.set_feature(maps.feature, maps.choice.feature)
 
     def _on_zoom(self) -> None:
         self._zoom_settled.start(ZOOM_SETTLE_MS)
@@ -118,18 +196,13 @@ class Canvas:
         if self.layers:
             self.layers.fit_zoom(self._camera.zoom)
 
-    def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
-        """A press that ends where it began is a click; any other pans the view."""
-        if event.button != 1 or event.modifiers:
-            return
-        pressed_at, point_um = np.array(event.pos), event.position[-2:]
-        yield
-        while event.type == "mouse_move":
-            if np.abs(event.pos - pressed_at).max() > CLICK_SLACK_PX:
-                return
-            yield
-        place, tool_layer = self._session.place, viewer.layers.selection.active
-        if place is None or (tool_layer is not None and tool_layer.mode != "pan_zoom"):
-            return
-        if region := geometry.region_at(place, *point_um):
-            self.clicked.emit(region)
+
+def _close_zoom(place: Place, size: tuple[int, int]) -> float:
+    return float(min(size) / (REGIONS_IN_VIEW * place.grid.region_um))
+
+
+def _window(
+    place: Place, centre_um: Floats, size: tuple[int, int], zoom: float
+) -> tuple[int, Ints]:
+    y_px, x_px = centre_um / place.entry.um_per_px
+    return place.window((y_px, x_px), size, 1 / (zoom * place.entry.um_per_px))

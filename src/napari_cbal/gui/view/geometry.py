@@ -18,9 +18,14 @@ def centre_um(place: Place, row: int, col: int) -> Floats:
     return np.array([(i + 0.5) * place.grid.region_um + origin_um(place) for i in (row, col)])
 
 
+def in_regions(place: Place, point_um: tuple[float, float]) -> Floats:
+    """A point's distance from the grid's corner, in regions."""
+    return (np.array(point_um) - origin_um(place)) / place.grid.region_um
+
+
 def region_at(place: Place, y_um: float, x_um: float) -> Region | None:
     """The region at a point, or None off the grid."""
-    row, col = (math.floor((um - origin_um(place)) / place.grid.region_um) for um in (y_um, x_um))
+    row, col = map(math.floor, in_regions(place, (y_um, x_um)))
     rows, cols = place.grid_shape
     return Region(place.entry.name, row, col) if 0 <= row < rows and 0 <= col < cols else None
 

@@ -1,4 +1,4 @@
-"""The five layers that picture a slide. They are kept and refilled, as new ones are slow to add."""
+"""The layers that picture a slide. They are kept and refilled, as new ones are slow to add."""
 
 from typing import Any
 
@@ -10,10 +10,10 @@ from napari.utils import DirectLabelColormap
 from napari_cbal.gui import colours
 from napari_cbal.gui.model.place import Place
 from napari_cbal.gui.view import geometry
-from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.arrays import Bools, Floats, Ints
 
 UNITS = ("um", "um")
-EXCLUDED_VALUE = 255
+EXCLUDED_VALUE = 255  # A label map's -1, as a byte.
 
 # In screen pixels.
 GRID_WIDTH = 1.0
@@ -26,30 +26,28 @@ CLOSE_UP_LABEL_OPACITY = 0.25
 
 
 class SlideLayers:
-    """Slide, confidence, labels, grid and current region, from the bottom up."""
+    """Slide, confidence, labels, grid and current region, from the bottom up.
+
+    The eligible band and a feature join them only while they are asked for.
+    """
 
     def __init__(self, viewer: ViewerModel, place: Place) -> None:
         self._viewer = viewer
         self._place = place
-        self._um_per_px: float | None = None
         self._close_up: bool | None = None
         self._grid_fits: bool | None = None
+        self._hidden: list[Any] | None = None
+        self._extras: dict[str, Image] = {}
         lines = {"ndim": 2, "vector_style": "line", "units": UNITS}
         self.slide = Image(
-            list(place.levels),
+            _levels(place),
             multiscale=True,
             rgb=True,
+            contrast_limits=(0, 255),
             interpolation2d="linear",
             units=UNITS,
         )
-        self.confidence = Image(
-            np.full(place.grid_shape, np.nan, np.float32),
-            name="confidence",
-            colormap=colours.HEAT,
-            contrast_limits=(0, 1),
-            opacity=colours.HEAT_OPACITY,
-            units=UNITS,
-        )
+        self.confidence = self._new_map("confidence", colours.HEAT)
         self.labels = Labels(np.zeros(place.grid_shape, np.uint8), name="labels", units=UNITS)
         self.grid = Vectors(name="grid", edge_color="black", opacity=0.2, **lines)
         self.outline = Vectors(name="current region", opacity=1, **lines)
@@ -60,19 +58,53 @@ class SlideLayers:
 
     @property
     def _stack(self) -> list[Any]:
-        return [self.slide, self.confidence, self.labels, self.grid, self.outline]
+        maps = [self.confidence, *self._extras.values()]
+        return [self.slide, *maps, self.labels, self.grid, self.outline]
+
+    @property
+    def shows_slide(self) -> bool:
+        return self.slide in self._viewer.layers and bool(self.slide.visible)
+
+    @property
+    def is_bare(self) -> bool:
+        return self._hidden is not None
+
+    def set_bare(self, bare: bool) -> None:
+        if bare == self.is_bare:
+            return
+        layers = self._hidden or [layer for layer in self._stack[1:] if layer.visible]
+        self._hidden = layers if bare else None
+        for layer in layers:
+            layer.visible = not bare
 
     def set_place(self, place: Place) -> None:
-        """Show a place, and bring back any layer that was deleted."""
+        """Show a place, and bring back any layer that was deleted. Call `aim` next."""
         before, self._place = self._place, place
-        if place.entry.name != before.entry.name:
+        self.set_bare(False)
+        if place.levels is not before.levels:
             self._swap_slide()
-        missing = [layer for layer in self._stack if layer not in self._viewer.layers]
-        if missing:
+        if any(layer not in self._viewer.layers for layer in self._stack):
             self.remove()
             for layer in self._stack:
                 self._viewer.add_layer(layer)
             self._viewer.layers.selection.active = self.slide
+        if not self.outline.visible:
+            self.outline.visible = True
+
+    def aim(self, level: int, corners: Ints) -> None:
+        """Load a window of the pyramid now. napari would first draw a frame with the old one."""
+        slide = self.slide
+        had = slide.corner_pixels
+        is_loaded = (had[0] <= corners[0]).all() and (had[1] >= corners[1]).all()
+        if slide.visible and slide.data_level == level and is_loaded:
+            return
+        slide.corner_pixels = corners
+        if slide.data_level != level:
+            slide.data_level = level
+        elif slide.visible:
+            slide.refresh(extent=False, thumbnail=False)
+        if not slide.visible:
+            slide.visible = True
 
     def remove(self) -> None:
         for layer in self._stack:
@@ -83,32 +115,72 @@ class SlideLayers:
         by_value: dict[int | None, str] = {None: "transparent", EXCLUDED_VALUE: colours.EXCLUDED}
         by_value |= {index + 1: colours.class_colour(index) for index in range(len(classes))}
         self.labels.colormap = DirectLabelColormap(color_dict=by_value)
-        self.confidence.name = f"confidence: {classes[0]}"
 
-    def set_labels(self, label_map: Ints) -> None:
-        self.labels.data[...] = np.where(label_map < 0, EXCLUDED_VALUE, label_map)
-        self.labels.refresh()
+    def set_labels(self, label_map: Ints | None) -> None:
+        _refill(self.labels, 0 if label_map is None else label_map.astype(np.uint8))
 
-    def set_confidence(self, confidence: Floats | None) -> None:
-        self.confidence.data[...] = np.nan if confidence is None else confidence
-        self.confidence.refresh()
-        self.confidence.colorbar.visible = confidence is not None
+    def set_confidence(self, confidence: Floats | None, of_class: str) -> None:
+        self.confidence.name = f"confidence: {of_class}"
+        _refill(self.confidence, np.nan if confidence is None else confidence)
+        if confidence is not None:
+            self.confidence.colorbar.visible = True
+
+    def set_band(self, band: Bools | None) -> None:
+        self._set_extra("band", "eligible band", colours.BAND, band)
+
+    def set_feature(self, values: Floats | None, name: str | None) -> None:
+        layer = self._set_extra("feature", f"feature: {name}", colours.FEATURE, values)
+        if layer is not None and values is not None and np.isfinite(values).any():
+            low, high = np.nanpercentile(values, [1, 99]).tolist()
+            limits = low, high if high > low else low + 1
+            layer.contrast_limits_range = layer.contrast_limits = limits
+            layer.colorbar.visible = True
 
     def fit_zoom(self, zoom: float) -> None:
         """Keep lines thin, and keep colour off tissue that is close enough to be judged.
 
         Layers are switched only when a threshold is crossed, so the user can overrule it.
         """
+        if self.is_bare:
+            return
         cell = self._place.grid.region_um * zoom
         if (close_up := cell >= MIN_CLOSE_UP_CELL) != self._close_up:
             self._close_up = close_up
-            self.confidence.visible = not close_up
+            for layer in (self.confidence, *self._extras.values()):
+                layer.visible = not close_up
             self.labels.opacity = CLOSE_UP_LABEL_OPACITY if close_up else LABEL_OPACITY
         if (grid_fits := cell >= MIN_GRID_CELL) != self._grid_fits:
             self._grid_fits = self.grid.visible = grid_fits
-        if self.grid.edge_width != GRID_WIDTH / zoom:
+        if not np.isclose(self.grid.edge_width, GRID_WIDTH / zoom):
             self.grid.edge_width = GRID_WIDTH / zoom
         self._draw_outline(OUTLINE_WIDTH / zoom)
+
+    def _new_map(self, name: str, colormap: Any) -> Image:
+        return Image(
+            np.full(self._place.grid_shape, np.nan, np.float32),
+            name=name,
+            colormap=colormap,
+            contrast_limits=(0, 1),
+            opacity=colours.HEAT_OPACITY,
+            units=UNITS,
+        )
+
+    def _set_extra(self, key: str, name: str, colormap: Any, values: Any) -> Image | None:
+        layers = self._viewer.layers
+        if values is None:
+            if (old := self._extras.pop(key, None)) is not None and old in layers:
+                layers.remove(old)
+            return None
+        if key not in self._extras:
+            new = self._extras[key] = self._new_map(name, colormap)
+            self._fit_cells(new)
+            new.visible = not self._close_up
+            selected = layers.selection.active
+            layers.insert(layers.index(self.labels) if self.labels in layers else len(layers), new)
+            layers.selection.active = selected
+        self._extras[key].name = name
+        _refill(self._extras[key], values)
+        return self._extras[key]
 
     def _draw_outline(self, width_um: float) -> None:
         place = self._place
@@ -121,40 +193,62 @@ class SlideLayers:
         frames = [geometry.frame(centre, side_um + gap, width_um) for gap in (0, 2 * width_um)]
         was_empty = len(self.outline.data) == 0
         _set_lines(self.outline, np.concatenate(frames))
-        if self.outline.edge_width != width_um:
+        if not np.isclose(self.outline.edge_width, width_um):
             self.outline.edge_width = width_um
         if was_empty:
             self.outline.edge_color = [colours.OUTLINE] * 4 + [colours.OUTLINE_CASING] * 4
 
     def _swap_slide(self) -> None:
-        place, levels = self._place, list(self._place.levels)
+        place, levels = self._place, _levels(self._place)
+        self.set_band(None)
+        self.set_feature(None, None)
         # napari keeps the old slide's window into the pyramid, which may lie outside this one.
         self.slide.visible = False
         self.slide.data = levels
         self.slide.corner_pixels = np.array([(0, 0), np.subtract(levels[-1].shape[:2], 1)])
-        self.confidence.data = np.full(place.grid_shape, np.nan, np.float32)
-        self.labels.data = np.zeros(place.grid_shape, np.uint8)
+        if self.labels.data.shape != place.grid_shape:
+            self.confidence.data = np.full(place.grid_shape, np.nan, np.float32)
+            self.labels.data = np.zeros(place.grid_shape, np.uint8)
         self._fit_slide()
-        self.slide.visible = True
         # The status bar would name the old slide until the mouse next moves.
         self._viewer.status = "Ready"
 
     def _fit_slide(self) -> None:
         place = self._place
         self.slide.name = place.entry.name
-        # Every assignment makes napari redraw, and most slides of a cohort share a scanner.
-        if place.entry.um_per_px != self._um_per_px:
-            self._um_per_px = place.entry.um_per_px
-            self.slide.scale = (place.entry.um_per_px,) * 2
-            for cells in (self.confidence, self.labels):
-                cells.scale = (place.grid.region_um,) * 2
-                cells.translate = geometry.centre_um(place, 0, 0)
+        _assign(self.slide, "scale", (place.entry.um_per_px,) * 2)
+        self._fit_cells(self.confidence)
+        self._fit_cells(self.labels)
         _set_lines(self.grid, geometry.grid_lines(place))
         # Painting here would not reach the project. Assigning data makes a layer editable again.
         self.labels.editable = False
 
+    def _fit_cells(self, layer: Any) -> None:
+        _assign(layer, "scale", (self._place.grid.region_um,) * 2)
+        _assign(layer, "translate", geometry.centre_um(self._place, 0, 0))
+
+
+def _levels(place: Place) -> list[Any]:
+    """napari shrinks the last level for the layer list at each new slide, so that one is small."""
+    is_smaller = 2 * len(place.thumbnail) < place.levels[-1].shape[0]
+    return [*place.levels, *[place.thumbnail] * is_smaller]
+
+
+def _assign(layer: Any, name: str, value: Any) -> None:
+    """Every assignment makes napari redraw, and most slides of a cohort share a scanner."""
+    if not np.array_equal(getattr(layer, name), value):
+        setattr(layer, name, value)
+
+
+def _refill(layer: Any, values: Any) -> None:
+    if not np.array_equal(layer.data, np.broadcast_to(values, layer.data.shape), equal_nan=True):
+        layer.data[...] = values
+        layer.refresh(extent=False)
+
 
 def _set_lines(layer: Vectors, lines: Floats) -> None:
+    if np.array_equal(layer.data, lines):
+        return
     layer.data = lines
     if not layer.visible:
         # napari keeps a hidden layer's old indices, and fails on them when its width changes.

@@ -1,0 +1,193 @@
+"""Putting an asker's regions before a person, one at a time."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from psygnal import Signal
+
+from napari_cbal.gui.model.session import Session
+from napari_cbal.records.grid import Region
+
+PREFETCHED = 3
+
+
+class Asker(Protocol):
+    """The loop, an audit or a list to review. All of this is called on the main thread."""
+
+    @property
+    def current(self) -> Region | None: ...
+    def next_region(self) -> Region | None: ...
+    def upcoming(self, count: int, /) -> list[Region]: ...
+    def annotate(self, region: Region, label: str, /) -> object: ...
+    def skip(self, region: Region, /) -> object: ...
+    def undo(self) -> Region | None: ...
+    def redo(self) -> Region | None: ...
+
+
+class Sight(Protocol):
+    """What is on the screen."""
+
+    @property
+    def is_drawn(self) -> bool: ...
+    @property
+    def drawn_at(self) -> float | None: ...
+    def shows(self, region: Region) -> bool: ...
+    def prefetch(self, regions: list[Region]) -> None: ...
+
+
+class Answering:
+    """While active, keeps the asker's region outlined, and takes answers only to what was seen.
+
+    A `blind` one clears the screen of scores and labels, and lets no other region be picked.
+    """
+
+    changed = Signal()
+
+    def __init__(self, session: Session, sight: Sight, *, blind: bool = False) -> None:
+        self.session = session
+        self.blind = blind
+        self._sight = sight
+        self._asker: Asker | None = None
+        self._wanted = False
+        self._query: Region | None = None
+        self._picked: Region | None = None
+        session.opened.connect(self._reset)
+        for news in (session.events.query, session.events.audit, session.events.labels):
+            news.connect(self._advance)
+        session.events.slides.connect(self._look_again)
+
+    @property
+    def asker(self) -> Asker:
+        assert self._asker is not None
+        return self._asker
+
+    @property
+    def active(self) -> bool:
+        return self._wanted and self._asker is not None and self.session.is_open
+
+    @property
+    def target(self) -> Region | None:
+        """What a key would label: the region that the user picked, or else the query."""
+        return self._picked or self._query
+
+    @property
+    def drawn_at(self) -> float | None:
+        return self._sight.drawn_at
+
+    @property
+    def is_picked(self) -> bool:
+        return self._picked is not None
+
+    @property
+    def is_away(self) -> bool:
+        """Whether there is a target that is not outlined."""
+        place = self.session.place
+        outlined = self.session.is_moving or (place is not None and place.region == self.target)
+        return self.target is not None and not outlined
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether nothing is left to ask."""
+        return self.target is None
+
+    def set_asker(self, asker: Asker | None) -> None:
+        """Opening another project sets None."""
+        self._asker = asker
+        self.set_active(self._wanted)
+
+    def set_active(self, active: bool) -> None:
+        """The workbench calls this for the tab in front."""
+        was_wanted, self._wanted = self._wanted, active
+        self._query = self._picked = None
+        if active or was_wanted:
+            self.session.set_blind(self.blind and self.active)
+        self._advance()
+
+    def answer(self, label: str) -> None:
+        """Label the target. If it is out of sight, show it instead."""
+        self._settle(
+            query=lambda region: self.asker.annotate(region, label),
+            picked=lambda region: self.session.project.annotate(region, label),
+        )
+
+    def skip(self) -> None:
+        if self._query and self._query.slide == self.session.unreachable:
+            self._step(lambda: self._query and self.asker.skip(self._query))
+        else:
+            self._settle(query=lambda region: self.asker.skip(region), picked=lambda _: None)
+
+    def undo(self) -> None:
+        """Take back the last step, and go to its region so that it can be answered again."""
+
+        def take_back() -> None:
+            region = self.asker.undo()
+            self._advance()
+            if region and region != self._query:
+                place = self.session.place
+                self.pick(region, follow=place is None or place.entry.name != region.slide)
+
+        self._step(take_back)
+
+    def redo(self) -> None:
+        self._step(lambda: self.asker.redo())
+
+    def pick(self, region: Region, *, follow: bool = False) -> None:
+        """Make any region the target."""
+        if self.active and not self.blind:
+            self._picked = None if region == self._query else region
+            self.session.go_to(region.slide, region, follow=follow)
+            self.changed.emit()
+
+    def show_target(self) -> None:
+        if self.target:
+            self.session.go_to(self.target.slide, self.target)
+
+    def _step(self, action: Callable[[], object]) -> None:
+        if self.active:
+            with self.session.jobs.reporting():
+                action()
+                self._advance()
+
+    def _settle(
+        self, query: Callable[[Region], object], picked: Callable[[Region], object]
+    ) -> None:
+        def settle_pick(region: Region) -> None:
+            picked(region)
+            # Whoever picks one region often picks its neighbour next: stay here.
+            self._picked = None
+            self.session.go_to(region.slide, follow=False)
+
+        if (target := self.target) is None:
+            return
+        if not self._sight.shows(target):
+            self.show_target()
+        elif self._sight.is_drawn:
+            self._step(lambda: (settle_pick if self._picked else query)(target))
+
+    def _reset(self) -> None:
+        self.set_asker(None)
+
+    def _look_again(self) -> None:
+        """A slide may have been found again, or have another grid."""
+        self._advance()
+        if self.active and (self.session.unreachable or self.session.place is None):
+            self.show_target()
+
+    def _advance(self) -> None:
+        if self.active:
+            with self.session.jobs.reporting():
+                self._take(self.asker.current or self._ask())
+                self._sight.prefetch(self.asker.upcoming(PREFETCHED) if self._query else [])
+        self.changed.emit()
+
+    def _ask(self) -> Region | None:
+        return self.asker.next_region()
+
+    def _take(self, query: Region | None) -> None:
+        if query == self._query:
+            return
+        self._query, self._picked = query, None
+        if query:
+            self.show_target()
+        elif place := self.session.place:
+            self.session.go_to(place.entry.name, follow=False)

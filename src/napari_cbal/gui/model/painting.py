@@ -1,0 +1,73 @@
+"""What the mouse does on the slide: pick one region, or mark many with a brush or a lasso."""
+
+from enum import Enum
+
+import numpy as np
+
+from napari_cbal.gui.model.session import Session
+from napari_cbal.gui.model.strokes import brushed, enclosed
+from napari_cbal.records.arrays import Bools, Floats, Ints
+from napari_cbal.records.grid import Region
+
+# As in a label map, where the classes are 1 to k.
+EXCLUDE, CLEAR = -1, 0
+
+
+class Tool(Enum):
+    PICK = "Pick"
+    BRUSH = "Brush"
+    LASSO = "Lasso"
+
+
+class Stroke:
+    """One drag of the mouse. It is stored when it ends, as one step."""
+
+    def __init__(self, session: Session, tool: Tool, paint: int, size: int) -> None:
+        assert session.place is not None
+        self._project, self._slide = session.project, session.place.entry.name
+        self._tool, self._paint, self._size = tool, paint, size
+        self._path: list[Floats] = []
+        self._before = self._project.label_map(self._slide)
+        self._open: Bools = self._before != paint
+        if paint > 0:
+            # A loop drawn round a tumour takes in glass and ink, and they are not tumour.
+            self._open &= self._before != EXCLUDE
+            if self._slide in self._project.extracted:
+                self._open &= self._project.tissue_map(self._slide) | (self._before > 0)
+
+    def extend(self, point: Floats) -> Ints:
+        """Add a point, and return the label map as it would be if the stroke ended there."""
+        self._path.append(point)
+        return np.where(self._cells(), self._paint, self._before)
+
+    def store(self) -> None:
+        project, paint = self._project, self._paint
+        regions = [Region(self._slide, *cell) for cell in np.argwhere(self._cells()).tolist()]
+        if paint > 0:
+            project.annotate(regions, project.classes[paint - 1])
+        elif paint == EXCLUDE:
+            project.exclude(regions)
+        else:
+            project.clear(regions)
+
+    def _cells(self) -> Bools:
+        path, (rows, cols) = np.array(self._path), self._before.shape
+        if self._tool is Tool.LASSO:
+            return enclosed(path, (rows, cols)) & self._open
+        return brushed(path, self._size, (rows, cols)) & self._open
+
+
+class Painter:
+    """At first the mouse only picks, so that a stray click cannot change a label."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.tool = Tool.PICK
+        self.paint = 1
+        self.size = 1
+
+    def begin(self) -> Stroke | None:
+        session = self._session
+        if self.tool is Tool.PICK or session.place is None or session.blind:
+            return None
+        return Stroke(session, self.tool, self.paint, self.size)

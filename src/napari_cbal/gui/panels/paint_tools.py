@@ -1,0 +1,59 @@
+"""Choose what the mouse does on the slide."""
+
+from functools import partial
+
+from qtpy.QtGui import QHideEvent
+from qtpy.QtWidgets import QComboBox, QSpinBox
+
+from napari_cbal.gui import colours
+from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.model.painting import CLEAR, EXCLUDE, Tool
+from napari_cbal.gui.panels.answers import swatch
+from napari_cbal.gui.panels.parts import LivePanel, choices, column, fill, note, row, without_keys
+
+_HELP = {
+    Tool.PICK: "Click any region, then press its class's key.",
+    Tool.BRUSH: "Click or drag over regions. Labels go on tissue only.",
+    Tool.LASSO: "Draw a loop round regions. Labels go on tissue only.",
+}
+
+
+class PaintTools(LivePanel):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench.session, bench.session.events.classes)
+        self._painter = painter = bench.canvas.mouse.painter
+        self._tools = choices(
+            {tool.value: (partial(self._use, tool), _HELP[tool]) for tool in Tool}
+        )
+        self.paint = without_keys(QComboBox())
+        self.paint.setToolTip("Excluded regions, such as ink and folds, are never asked about.")
+        self.paint.currentIndexChanged.connect(self._set_paint)
+        self._size = without_keys(QSpinBox(minimum=1, maximum=25, singleStep=2, suffix=" wide"))
+        self._size.setToolTip("The width of the brush, in regions.")
+        self._size.valueChanged.connect(partial(setattr, painter, "size"))
+        self._options = column(
+            row(self.paint, self._size), note("Shift+drag pans. Undo takes back a whole stroke.")
+        )
+        fill(self, self._tools, self._options)
+        self.layout().setContentsMargins(0, 0, 0, 0)
+        self._use(Tool.PICK)
+
+    def refresh(self) -> None:
+        self.paint.clear()
+        for index, name in enumerate(self.session.project.classes):
+            self.paint.addItem(swatch(colours.class_colour(index)), name, index + 1)
+        self.paint.addItem(swatch(colours.EXCLUDED), "Exclude (ink, folds)", EXCLUDE)
+        self.paint.addItem("Clear", CLEAR)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        """A brush that nobody can see must not stay in the hand."""
+        self._tools.layout().itemAt(0).widget().click()
+
+    def _set_paint(self) -> None:
+        if self.paint.count():
+            self._painter.paint = self.paint.currentData()
+
+    def _use(self, tool: Tool) -> None:
+        self._painter.tool = tool
+        self._options.setVisible(tool is not Tool.PICK)
+        self._size.setVisible(tool is Tool.BRUSH)

@@ -1,0 +1,78 @@
+"""The mouse on the canvas: a click reports a region, and a drag pans or paints."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from psygnal import Signal
+
+from napari_cbal.gui.model.painting import Painter, Stroke
+from napari_cbal.gui.model.place import Place
+from napari_cbal.gui.model.session import Session
+from napari_cbal.gui.view import geometry
+from napari_cbal.records.arrays import Ints
+from napari_cbal.records.grid import Region
+
+CLICK_SLACK_PX = 4
+
+
+class Mouse:
+    clicked = Signal(Region)
+
+    def __init__(
+        self, viewer: ViewerModel, session: Session, preview: Callable[[Ints | None], None]
+    ) -> None:
+        self.painter = Painter(session)
+        self._viewer = viewer
+        self._session = session
+        self._preview = preview
+        viewer.mouse_drag_callbacks.append(self._on_press)
+
+    def detach(self) -> None:
+        self._viewer.mouse_drag_callbacks.remove(self._on_press)
+
+    def _on_press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
+        place, layer = self._session.place, viewer.layers.selection.active
+        if event.button != 1 or place is None or (layer is not None and layer.mode != "pan_zoom"):
+            return
+        if "Shift" in event.modifiers:
+            yield from self._pan(event)
+        elif not event.modifiers:
+            stroke = self.painter.begin()
+            yield from self._paint(event, place, stroke) if stroke else self._click(event, place)
+
+    def _click(self, event: Any, place: Place) -> Iterator[None]:
+        """A press that ends where it began is a click; any other pans the view."""
+        pressed_at, point_um = np.array(event.pos), event.position[-2:]
+        yield
+        while event.type == "mouse_move":
+            if np.abs(event.pos - pressed_at).max() > CLICK_SLACK_PX:
+                return
+            yield
+        if self._session.place is place and (region := geometry.region_at(place, *point_um)):
+            self.clicked.emit(region)
+
+    def _pan(self, event: Any) -> Iterator[None]:
+        camera = self._viewer.scene.camera
+        pressed_at, centre = np.array(event.pos), np.array(camera.center[-2:])
+        yield
+        while event.type == "mouse_move":
+            camera.center = tuple(centre - (event.pos - pressed_at)[::-1] / camera.zoom)
+            yield
+
+    def _paint(self, event: Any, place: Place, stroke: Stroke) -> Iterator[None]:
+        """A stroke is dropped if the slide moves from under it."""
+        camera = self._viewer.scene.camera
+        camera.mouse_pan = False
+        try:
+            while self._session.place is place:
+                self._preview(stroke.extend(geometry.in_regions(place, event.position[-2:])))
+                if event.type == "mouse_release":
+                    with self._session.jobs.reporting():
+                        stroke.store()
+                    return
+                yield
+        finally:
+            camera.mouse_pan = True
+            self._preview(None)
