@@ -1,21 +1,74 @@
-"""The command that scores regions."""
+"""The command that scores regions, of a project or of new slides."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 import napari_cbal as cbal
-from napari_cbal.cli.console import PATH, progress_bar
+from napari_cbal.cli.console import PATH, json_flag, progress_bar, scheduler_flag
+from napari_cbal.cli.export import print_files
+from napari_cbal.project.export_kinds import KINDS
+
+_EXTRAS = {
+    f"{what}.{format_}": (what, format_)
+    for what in ("heat-maps", "outlines", "predictions", "summary")
+    for format_ in KINDS[what].formats
+}
 
 
-@click.command(epilog="Example: cbal predict prostate.cbal --out scores.csv")
-@click.argument("project", type=PATH)
-@click.option("-o", "--out", type=PATH, default="scores.csv", help="The table to write.")
-def predict(project: Path, out: Path) -> None:
-    """Score every region of PROJECT."""
-    from napari_cbal.exchange.table_output import write_table
+@click.command(epilog="Example: cbal predict prostate.cbalmodel new-slides/ --also heat-maps.png")
+@click.argument("source", type=PATH, metavar="PROJECT|MODEL")
+@click.argument("slides", type=PATH, nargs=-1)
+@click.option(
+    "-o", "--out", type=PATH, default="scores.csv", help="The table to write: CSV or Parquet."
+)
+@click.option(
+    "--also",
+    type=click.Choice(list(_EXTRAS)),
+    multiple=True,
+    metavar="WHAT",
+    help=f"Write this too, beside the table. May be repeated. One of: {', '.join(_EXTRAS)}.",
+)
+@click.option("--um-per-px", type=float, help="Pixel size of SLIDES in µm, in place of their own.")
+@scheduler_flag
+@json_flag
+def predict(
+    source: Path,
+    slides: tuple[Path, ...],
+    out: Path,
+    also: tuple[str, ...],
+    um_per_px: float | None,
+    scheduler: str | None,
+    as_json: bool,
+) -> None:
+    """Score every region of PROJECT, or of SLIDES with a saved MODEL.
 
-    with cbal.Project.open(project) as opened, progress_bar("Scoring") as progress:
-        scores = opened.predict(progress=progress)
-    write_table(scores, out)
-    click.echo(f"Wrote the scores of {len(scores):,} regions to {out}.")
+    SLIDES are files, folders or cohort tables. `cbal export PROJECT model FILE` saves a model.
+    """
+    jobs: list[tuple[str, Path, str | None]] = [("predictions", out, None if out.suffix else "csv")]
+    folder = out.parent if out.suffix else out
+    jobs += [(what, folder, format_) for what, format_ in map(_EXTRAS.__getitem__, also)]
+    files: list[Path] = []
+    with ExitStack() as stack:
+        export: Callable[..., list[Path]]
+        if source.is_dir() or not (slides or source.is_file()):
+            if slides or um_per_px or scheduler:
+                raise click.UsageError(
+                    f"SLIDES, --um-per-px and --scheduler need a saved model, which {source} is "
+                    f"not. Save one with: cbal export {source} model FILE.cbalmodel"
+                )
+            export = stack.enter_context(cbal.Project.open(source)).export
+        else:
+            model = cbal.load_model(source)
+            if not slides:
+                raise click.UsageError(f"Name the slides that {source} is to score.")
+            new = stack.enter_context(model.on(slides, um_per_px=um_per_px, scheduler=scheduler))
+            for what, path, format_ in jobs:  # Refuse now, and not after hours of extraction.
+                new.files_for(what, path, format=format_)
+            export = new.export
+        for what, path, format_ in jobs:
+            with progress_bar(what.capitalize()) as progress:
+                files += export(what, path, format=format_, progress=progress)
+    print_files(files, as_json)

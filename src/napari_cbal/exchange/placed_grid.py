@@ -1,0 +1,54 @@
+"""Where a grid's cells lie on one slide, and the outlines of groups of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from skimage.measure import label
+
+from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.grid import Grid
+from napari_cbal.records.slide_entry import SlideEntry
+
+Polygons = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class PlacedGrid:
+    """Gives polygons in (x, y) level-0 pixels from `origin_px`, cut at the slide's edge."""
+
+    entry: SlideEntry
+    grid: Grid
+    origin_px: tuple[int, int]
+    """(y, x)"""
+
+    def tiles(self, rows: Ints, cols: Ints) -> Polygons:
+        return self._on_slide(shapely.box(cols, rows, cols + 1, rows + 1))
+
+    def patches(self, values: Ints) -> tuple[Polygons, Ints]:
+        """One polygon for each patch of equal, non-zero cells that are joined by their sides.
+
+        Also the grid with each cell's place among those polygons, and -1 for a zero cell.
+        """
+        patch = label(values, background=0, connectivity=1) - 1
+        padded = np.pad(patch, 1, constant_values=-1)
+        across = np.argwhere(padded[:-1, 1:-1] != padded[1:, 1:-1])[:, None, ::-1]
+        down = np.argwhere(padded[1:-1, :-1] != padded[1:-1, 1:])[:, None, ::-1]
+        steps = np.array([[(0, 0), (1, 0)], [(0, 0), (0, 1)]])
+        edges = shapely.linestrings(np.concatenate([across + steps[0], down + steps[1]]))
+        faces = shapely.get_parts(shapely.polygonize(edges))
+        cols, rows = shapely.get_coordinates(shapely.point_on_surface(faces)).astype(int).T
+        places = patch[rows, cols]
+        faces = faces[places >= 0][np.argsort(places[places >= 0])]
+        corners_only = shapely.simplify(faces, 0, preserve_topology=False)
+        return self._on_slide(shapely.orient_polygons(corners_only)), patch
+
+    def _on_slide(self, polygons: Polygons) -> Polygons:
+        def to_px(corners: Floats) -> Floats:
+            px = corners * self.grid.side_px(self.entry.um_per_px)
+            # QuPath keeps two decimals.
+            return np.round(np.minimum(px, self.entry.shape_px[::-1]) - self.origin_px[::-1], 2)
+
+        return np.asarray(shapely.transform(polygons, to_px))

@@ -1,0 +1,102 @@
+"""Labels and predictions as GeoJSON for QuPath."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_cbal.exchange.placed_grid import PlacedGrid, Polygons
+from napari_cbal.exchange.whole_file import SIGNATURE
+from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.class_colours import class_colour
+
+_TILES_AT_ONCE = 10_000
+
+_Feature = tuple[str, dict[str, Any]]
+"""A geometry as JSON, and its properties."""
+
+
+def write_labels(path: Path, placed: PlacedGrid, classes: Sequence[str], labels: Ints) -> None:
+    """An annotation for each patch of the grid `labels`, which has 1 to k for the classes."""
+    polygons, patch = placed.patches(labels.clip(0))
+    features = (
+        (geometry, {"objectType": "annotation", "classification": _class(classes[code], code)})
+        for geometry, code in zip(_as_json(polygons), _per_patch(patch, labels - 1), strict=True)
+    )
+    _write(path, placed, features)
+
+
+def write_tiles(path: Path, placed: PlacedGrid, classes: Sequence[str], scores: Floats) -> None:
+    """A tile for each cell of `scores` (rows, columns, classes) that is not NaN."""
+
+    def features() -> Iterator[_Feature]:
+        cells = np.argwhere(~np.isnan(scores[..., 0]))
+        for part in np.array_split(cells, 1 + len(cells) // _TILES_AT_ONCE):
+            rows, cols = part.T
+            tiles = _as_json(placed.tiles(rows, cols))
+            for tile, score in zip(tiles, scores[rows, cols], strict=True):
+                yield tile, _prediction("tile", classes, int(score.argmax()), score, "Score")
+
+    _write(path, placed, features())
+
+
+def write_outlines(path: Path, placed: PlacedGrid, classes: Sequence[str], scores: Floats) -> None:
+    """A locked annotation for each patch of cells in which one class scores highest."""
+    scored = ~np.isnan(scores[..., 0])
+    calls = scores.argmax(axis=-1)
+    polygons, patch = placed.patches(np.where(scored, calls + 1, 0))
+    sizes = np.bincount(patch[scored])
+    means = np.transpose([np.bincount(patch[scored], each) / sizes for each in scores[scored].T])
+    features = (
+        (
+            geometry,
+            _prediction("annotation", classes, call, mean, "Mean score") | {"isLocked": True},
+        )
+        for geometry, call, mean in zip(
+            _as_json(polygons), _per_patch(patch, calls), means, strict=True
+        )
+    )
+    _write(path, placed, features)
+
+
+def _per_patch(patch: Ints, values: Ints) -> list[int]:
+    found = np.zeros(patch.max() + 1, int)
+    found[patch[patch >= 0]] = values[patch >= 0]
+    return list(found.tolist())
+
+
+def _prediction(
+    kind: str, classes: Sequence[str], call: int, scores: Floats, measure: str
+) -> dict[str, Any]:
+    """A class of its own, so that neither a person nor an import takes it for a label."""
+    return {
+        "objectType": kind,
+        "classification": _class(f"{classes[call]} (predicted)", call),
+        "measurements": {
+            f"{measure}: {name}": round(score, 6)
+            for name, score in zip(classes, scores.tolist(), strict=True)
+        },
+    }
+
+
+def _class(name: str, position: int) -> dict[str, Any]:
+    return {"name": name, "color": list(bytes.fromhex(class_colour(position)[1:]))}
+
+
+def _as_json(polygons: Polygons) -> Iterable[str]:
+    return list(shapely.to_geojson(polygons))
+
+
+def _write(path: Path, placed: PlacedGrid, features: Iterable[_Feature]) -> None:
+    head = {"type": "FeatureCollection", "creator": SIGNATURE, "slide": placed.entry.name}
+    with path.open("w", encoding="ascii") as file:
+        file.write(json.dumps(head)[:-1] + ', "features": [')
+        for number, (geometry, properties) in enumerate(features):
+            file.write(
+                f'{"," if number else ""}\n{{"type": "Feature", "geometry": {geometry}, '
+                f'"properties": {json.dumps(properties)}}}'
+            )
+        file.write("\n]}\n")

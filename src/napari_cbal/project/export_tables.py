@@ -1,0 +1,69 @@
+"""The tables that can be exported, each in pieces that are small in memory."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from napari_cbal.learning.models import Model
+from napari_cbal.project import labelling, prediction
+from napari_cbal.project.workspace import Workspace
+from napari_cbal.records.progress import Progress, silent
+from napari_cbal.records.region_ids import locate, pack
+from napari_cbal.records.slide_entry import SlideEntry
+
+Pieces = Iterator[pd.DataFrame]
+
+
+def predictions(
+    workspace: Workspace, entries: list[SlideEntry], model: Model, progress: Progress
+) -> Pieces:
+    for entry in counted(entries, progress):
+        yield prediction.score_table(workspace, [entry], model, silent)
+
+
+def regions(workspace: Workspace, entries: list[SlideEntry], progress: Progress) -> Pieces:
+    """`chosen_by` tells a reader that queried labels are no random sample."""
+    history = workspace.history
+    by_step = labelling.chosen_by(workspace)
+    for entry in counted(entries, progress):
+        table = prediction.region_table(workspace, [entry])
+        places, found = locate(pack(entry.id, table["row"], table["col"]), history.marked)
+        found &= table["label"].notna().to_numpy()
+        steps = pd.Series(history.standing["step"][places[found]], np.flatnonzero(found))
+        chosen_by = steps.map(by_step).reindex(table.index).astype("string")
+        table.insert(table.columns.get_loc("label") + 1, "chosen_by", chosen_by)
+        yield table
+
+
+def labels(workspace: Workspace, entries: list[SlideEntry], progress: Progress) -> Pieces:
+    return (table.dropna(subset="label") for table in regions(workspace, entries, progress))
+
+
+def features(workspace: Workspace, entries: list[SlideEntry], progress: Progress) -> Pieces:
+    names = workspace.extractor.columns
+    for table, entry in zip(regions(workspace, entries, progress), entries, strict=True):
+        table.index = pack(entry.id, table["row"], table["col"])
+        for batch in prediction.described(workspace, entry, names):
+            yield table.join(pd.DataFrame(batch.own, batch.ids, names), how="inner")
+
+
+def label_log(workspace: Workspace, entries: list[SlideEntry], progress: Progress) -> Pieces:
+    log = labelling.label_log(workspace)
+    progress(1, 1)
+    yield log[log["slide"].isin([entry.name for entry in entries])]
+
+
+def counted(entries: list[SlideEntry], progress: Progress) -> Iterator[SlideEntry]:
+    progress(0, len(entries))
+    for done, entry in enumerate(entries, 1):
+        yield entry
+        progress(done, len(entries))
+
+
+WITHOUT_MODEL: dict[str, Callable[[Workspace, list[SlideEntry], Progress], Pieces]] = {
+    "regions": regions,
+    "labels": labels,
+    "features": features,
+    "label-log": label_log,
+}
