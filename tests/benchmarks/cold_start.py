@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import recall_score
 
 import napari_cbal as cbal
 from tests.benchmarks.cohorts import (
@@ -47,7 +47,9 @@ def eight_classes(template, trial, name, seed):
                 scores = trial.test.merge(project.predict(set(trial.test.slide)), "left", CELL)
                 scores = scores.filter(like="p_").fillna({"p_empty": 1}).fillna(0)  # Masked glass.
                 calls = scores.idxmax(axis=1).str.removeprefix("p_")
-                result[f"accuracy at {asked}"] = balanced_accuracy_score(trial.test.label, calls)
+                result[f"accuracy at {asked}"] = recall_score(
+                    trial.test.label, calls, labels=trial.test.label.unique(), average="macro"
+                )
         return {"strategy": name, **result, "tumour labels": project.label_counts()["tumour"]}
 
 

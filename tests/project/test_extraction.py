@@ -1,7 +1,9 @@
 import shutil
 
 import dask
+import numpy as np
 import pytest
+import zarr
 
 import napari_cbal as cbal
 from napari_cbal.records.errors import Cancelled
@@ -60,3 +62,13 @@ def test_the_loop_says_that_features_come_first(cohort, tmp_path):
         other.add_slides(cohort)
         with pytest.raises(cbal.CbalError, match="Extract features"):
             other.learner().next_region()
+
+
+def test_the_cache_is_plain_zarr(project):
+    name = next(iter(project.slides))
+    expected = project.feature_map(name, project.feature_names[3])
+    stored = [
+        zarr.open_array(path.parent)[..., 3]
+        for path in project.path.glob("cache/*/default*/zarr.json")
+    ]
+    assert any(np.array_equal(values, expected, equal_nan=True) for values in stored)

@@ -20,8 +20,9 @@ from napari_cbal.records.arrays import Bools, Ints
 from napari_cbal.records.errors import NotReadyError, ProjectError, SlideError
 from napari_cbal.records.progress import Progress
 from napari_cbal.slides.slide import Slide
-from napari_cbal.store.cache import BLOCK, TISSUE, UNREADABLE, Area
+from napari_cbal.store.cache import BLOCK, TISSUE, UNREADABLE
 
+Area = tuple[slice, slice]
 logger = logging.getLogger(__name__)
 
 
@@ -141,9 +142,7 @@ def _survey(job: SlideFeatures) -> _Survey | SlideError:
         slide, wanted = open_entry(job.entry), job.states() == TISSUE
     except SlideError as error:
         return error
-    for row, col in job.cache.prepare():
-        wanted[row * BLOCK : (row + 1) * BLOCK, col * BLOCK : (col + 1) * BLOCK] = False
-    return _Survey(job, slide, wanted)
+    return _Survey(job, slide, wanted & ~job.cache.stored_cells())
 
 
 def _extract_area(area: Area, survey: _Survey | SlideError) -> _AreaDone | SlideError:
@@ -157,6 +156,6 @@ def _extract_area(area: Area, survey: _Survey | SlideError) -> _AreaDone | Slide
         vectors = job.extractor.describe(survey.slide, job.grid, rows, cols)
     except SlideError as error:
         return error
-    job.cache.add(rows, cols, vectors, to_new_blocks=True)
+    job.cache.add(rows, cols, vectors)
     corrupt = np.isnan(vectors[:, 0])
     return _AreaDone(int((~corrupt).sum()), (rows[corrupt], cols[corrupt]))

@@ -1,5 +1,7 @@
 """Storing what the user says about regions, and taking it back."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,6 @@ from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Ints
 from napari_cbal.records.history import CLEARED, EXCLUDED, SKIPPED, Marks, Source
 from napari_cbal.records.region_ids import cell_of, on_slide, slide_of
-from napari_cbal.records.strategy import LoopSettings
 from napari_cbal.store import journal
 
 
@@ -58,23 +59,26 @@ def label_map(workspace: Workspace, slide: str) -> Ints:
     return picture
 
 
+def chosen_by(workspace: Workspace) -> dict[int, str]:
+    """For each step, the strategy that asked, or "user", "import" or "audit"."""
+    return {
+        step: json.loads(detail)["strategy"]["name"]
+        if source == Source.QUERY
+        else Source(source).name.lower()
+        for step, source, detail in journal.read_steps(workspace.database)
+    }
+
+
 def label_log(workspace: Workspace) -> pd.DataFrame:
     rows = journal.read_log(workspace.database)
     log = pd.DataFrame(rows, columns=journal.LOG_COLUMNS.split(", "))
-    steps = log.drop_duplicates(["source", "detail"])
-    chosen_by = {
-        (source, detail): LoopSettings.model_validate_json(detail).strategy.name
-        if source == Source.QUERY
-        else Source(source).name.lower()
-        for source, detail in zip(steps["source"], steps["detail"], strict=True)
-    }
     actions = {SKIPPED: "skip", EXCLUDED: "exclude", CLEARED: "clear"}
     log = log.assign(
         time=pd.to_datetime(log["time"], utc=True),
         slide=log["slide"].map({id_: entry.name for id_, entry in workspace.slides_by_id.items()}),
         action=[actions.get(label, "label") for label in log["label"]],
         label=log["label"].map(dict(enumerate(workspace.classes))),
-        chosen_by=[chosen_by[key] for key in zip(log["source"], log["detail"], strict=True)],
+        chosen_by=log["step"].map(chosen_by(workspace)),
         kept=log["kept"].astype(bool),
     )
     columns = "step time author slide row col side_px action label chosen_by round kept seconds"

@@ -327,14 +327,16 @@ class Project:
             model = model or self._trainer.model()
         return review.slide_summary(self._workspace, self._entries(slides), model, progress)
 
-    def audit(self, size: int | None = None, *, seed: int | None = None) -> "Audit":
+    def audit(
+        self, size: int | None = None, *, seed: int | None = None, progress: Progress = silent
+    ) -> "Audit":
         """Freeze the model and draw a blind sample of `size` (300) held-out regions.
 
         Without arguments, or with the same ones, it resumes the latest audit.
         """
         from napari_cbal.project.audit import open_audit
 
-        return open_audit(self._workspace, self._trainer, size, seed)
+        return open_audit(self._workspace, self._trainer, size, seed, progress)
 
     @property
     def has_audit(self) -> bool:

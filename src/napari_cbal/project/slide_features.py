@@ -111,6 +111,5 @@ class SlideFeatures:
             for part in np.split(absent, range(step, len(absent), step)):
                 vectors[part] = self.extractor.describe(slide, self.grid, rows[part], cols[part])
             with suppress(ProjectError):
-                self.cache.prepare()
                 self.cache.add(rows[absent], cols[absent], vectors[absent])
         return vectors

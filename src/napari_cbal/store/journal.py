@@ -83,14 +83,17 @@ def slides_with_marks(database: Database) -> set[int]:
     return {slide for (slide,) in database.rows("SELECT DISTINCT slide FROM marks")}
 
 
-LOG_COLUMNS = (
-    "step, time, author, source, detail, round, seconds, slide, row, col, side_px, label, kept"
-)
+LOG_COLUMNS = "step, time, author, round, seconds, slide, row, col, side_px, label, kept"
 
 
 def read_log(database: Database) -> list[tuple[object, ...]]:
     """Every mark that is not undone, as rows of LOG_COLUMNS."""
     return database.rows(f"SELECT {LOG_COLUMNS} {_MARKS} WHERE state = 'done' ORDER BY step")
+
+
+def read_steps(database: Database) -> list[tuple[int, int, str]]:
+    """Each step's number, source and detail."""
+    return database.rows("SELECT id, source, detail FROM steps")
 
 
 def default_author() -> str:
