@@ -1,9 +1,11 @@
 """The committee of bagged decision trees whose disagreement marks a region as informative."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import check_random_state
@@ -32,16 +34,20 @@ class Committee(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        if not (isinstance(self.n_trees, Integral) and self.n_trees > 0):
+            raise ValueError("n_trees must be a whole number of at least 1.")
         features, labels = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         members = [np.flatnonzero(codes == code) for code in range(len(self.classes_))]
         random = check_random_state(self.random_state)
         self.trees_ = []
-        for _ in range(self.n_trees):
-            bag = np.concatenate([random.choice(rows, len(rows)) for rows in members])
-            tree = DecisionTreeClassifier(criterion="entropy", random_state=random.randint(2**31))
-            self.trees_.append(tree.fit(features[bag], codes[bag]))
+        # On a few dozen rows, checking inputs and seeding take longer than growing a tree.
+        with config_context(skip_parameter_validation=True):
+            for _ in range(self.n_trees):
+                bag = np.concatenate([random.choice(rows, len(rows)) for rows in members])
+                tree = DecisionTreeClassifier(criterion="entropy", random_state=random)
+                self.trees_.append(tree.fit(features[bag], codes[bag], check_input=False))
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:

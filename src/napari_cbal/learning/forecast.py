@@ -1,93 +1,25 @@
-"""The live cost model: many possible futures of the loop, with the class rates unknown.
+"""The live cost model: annotations and minutes still to come, with their ranges."""
 
-Under cbal and cbrl a round ends when its quota is full, and under ubal and ubrl after as many
-answers as the quota holds. Steered keeps every answer, so its rounds are counted here by what they
-yield: round r ends when the answers hold r quotas of every class.
-"""
-
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from napari_cbal.learning.cost import check_certainty, check_count
+from napari_cbal.learning.cost import annotations_needed, check_certainty, check_count
 from napari_cbal.learning.loop import Loop
-from napari_cbal.learning.rates import Pace, asks_by_model, rate_evidence
-from napari_cbal.learning.rounds import open_round
+from napari_cbal.learning.outlook import PATHS, Outlook
+from napari_cbal.learning.rates import Pace
 from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.history import History
 from napari_cbal.records.planning import Expected, Forecast
 from napari_cbal.records.strategy import Strategy
 
 MAX_ROUNDS = 100_000
-PATHS = 1000
 MAX_STEPS = 40  # Further rounds are simulated several at a time.
-MIN_RATE = 1e-9
+KNOWN_RATES = 1e24  # As evidence, in answers.
 FEW_ANSWERS = 10
 PREVIEW_EVIDENCE = 4  # In answers of the scarcest class: what another method's rates are worth.
-
-# Standard deviations of a class's log rate, where a model chooses the queries.
-DRIFT = 0.3  # Lasting, each time that the rounds so far grow e-fold.
-BAND_JITTER = 0.4  # From one committee's band to the next.
-
-
-@dataclass(frozen=True, eq=False)
-class Outlook:
-    """All that the cost of the coming rounds depends on."""
-
-    strategy: Strategy
-    quota: Ints
-    evidence: Floats
-    done: int
-    """Complete rounds."""
-    in_hand: Ints
-    """Answers of each class that already count towards the coming rounds."""
-
-    @classmethod
-    def of(cls, history: History, strategy: Strategy, quota: Ints) -> Self:
-        answers, round_ = history.answers, open_round(history, strategy, quota)
-        labels, done = answers["label"], round_.number
-        in_hand = np.bincount(labels[answers["round"] == done], minlength=len(quota))
-        if strategy.name == "steered":
-            counts = np.bincount(labels, minlength=len(quota))
-            done = int((counts[quota > 0] // quota[quota > 0]).min())
-            in_hand = counts - done * quota
-        elif strategy.discards_surplus:
-            saved = ~answers["kept"] & ~np.isin(answers["region"], round_.reused)
-            saved &= strategy.reuse_surplus
-            in_hand = quota - round_.lacking + np.bincount(labels[saved], minlength=len(quota))
-        return cls(strategy, quota, rate_evidence(labels, strategy, quota), done, in_hand)
-
-    def futures(self, ends: Ints, random: np.random.Generator) -> Floats:
-        """(steps, paths): annotations from each of `ends`, counted in rounds, to the next."""
-        strides, strategy, quota = np.diff(ends, prepend=0), self.strategy, self.quota
-        if not strategy.discards_surplus and strategy.name != "steered":
-            totals = np.maximum(ends * quota.sum() - self.in_hand.sum(), 0)
-            return np.diff(totals, prepend=0)[:, None] * np.ones(PATHS)
-
-        carries = strategy.name == "steered" or strategy.reuse_surplus
-        in_hand, costs = np.tile(self.in_hand, (PATHS, 1)), []
-        for stride, rates in zip(strides, self._rates(ends, random), strict=True):
-            wanted = quota * stride if carries else quota
-            found = _until_filled(np.maximum(wanted - in_hand, 0), rates, random)
-            costs.append(found.sum(axis=1) * (1 if carries else stride))
-            in_hand = (in_hand + found - wanted) * carries
-        return np.array(costs, float)
-
-    def _rates(self, ends: Ints, random: np.random.Generator) -> Floats:
-        shape = len(ends), PATHS, len(self.quota)
-        weights = np.broadcast_to(random.gamma(self.evidence, size=shape[1:]), shape)
-        if asks_by_model(self.strategy):
-            growth = np.diff(np.log(self.done + 2 + np.append(0, ends)))[:, None, None]
-            moves = random.standard_normal(shape, np.float32)
-            logs = np.cumsum(DRIFT * np.sqrt(growth) * moves, axis=0)
-            if self.strategy.asks_in_band:
-                logs += BAND_JITTER * random.standard_normal(shape, np.float32)
-                logs[..., 0] += BAND_JITTER**2  # Past answers already show the cost of jitter.
-            weights = weights * np.exp(logs)
-        rates: Floats = np.maximum(weights / weights.sum(axis=2, keepdims=True), MIN_RATE)
-        return rates
 
 
 def forecast(
@@ -113,28 +45,66 @@ def forecast(
         outlook = replace(outlook, evidence=outlook.evidence * worth)
         notes.append("Class rates come from answers under other settings, so the range is wide.")
 
-    random = np.random.default_rng(loop.settings.seed)
-    ends = np.unique(np.linspace(1, rounds, MAX_STEPS).round().astype(int))
-    costs = outlook.futures(ends, random)
-    limit = np.inf if free is None else free
-    chance_pool_ends = float(np.mean(costs.sum(axis=0) > limit))
-    if chance_pool_ends > 1 - certainty:
-        notes.append(f"The {free:,} regions left may run out first ({chance_pool_ends:.0%}).")
-    totals = np.minimum(costs.sum(axis=0), limit)
-    whole_rounds = (costs / np.diff(ends, prepend=0)[:, None])[min(1, rounds - 1) :]
+    rates = dict(
+        zip(loop.classes, (outlook.evidence / outlook.evidence.sum()).tolist(), strict=True)
+    )
     pace = Pace.of(history.answers["seconds"])
-    minutes = totals * pace.seconds / 60 * random.lognormal(0, pace.error, PATHS)
+    return _summarise(outlook, rounds, certainty, free, pace, rates, notes)
+
+
+def forecast_at(
+    quota: Mapping[str, int],
+    rates: Mapping[str, float],
+    rounds: int,
+    certainty: float,
+    pool_size: int | None = None,
+    seconds: float | None = None,
+) -> Forecast:
+    """The cost of rounds that are filled by random draws at known rates, before any answer."""
+    check_certainty(certainty)
+    check_count("rounds", rounds, MAX_ROUNDS, least=1)
+    median, low, high, at_most = (
+        annotations_needed(quota, rates, level, pool_size) for level in _levels(certainty)
+    )
+    pace = Pace(seconds, 0, False) if seconds else Pace.of(np.empty(0))
+    shares = np.array([*rates.values(), max(0, 1 - sum(rates.values()))])
+    counts = np.array([*(quota.get(name, 0) for name in rates), 0])
+    outlook = Outlook(Strategy(name="cbrl"), counts, shares * KNOWN_RATES, 0, 0 * counts)
+    result = _summarise(outlook, rounds, certainty, pool_size, pace, dict(rates), [])
+    exact = Expected(median if rounds == 1 else result.per_round.value, (low, high), at_most)
+    return replace(result, per_round=exact, total=exact if rounds == 1 else result.total)
+
+
+def _summarise(
+    outlook: Outlook,
+    rounds: int,
+    certainty: float,
+    free: int | None,
+    pace: Pace,
+    rates: dict[str, float],
+    notes: list[str],
+) -> Forecast:
+    random = np.random.default_rng(0)
+    ends = np.unique(np.linspace(1, rounds, MAX_STEPS).round().astype(int))
+    costs, limit = outlook.futures(ends, random), np.inf if free is None else free
+    wanted = costs.sum(axis=0)
+    chance_pool_ends = float(np.mean(wanted > limit))
+    if chance_pool_ends > 1 - certainty:
+        notes = [*notes, f"The {free:,} regions left may run out first ({chance_pool_ends:.0%})."]
+    totals = np.minimum(wanted, limit)
     total = _expected(totals, certainty)
-    mean_round = min(float(np.median(costs.sum(axis=0))) / rounds, limit)
+    whole_rounds = (costs / np.diff(ends, prepend=0)[:, None])[min(1, rounds - 1) :]
+    per_round = _expected(np.minimum(whole_rounds, limit), certainty)
+    minutes = totals * pace.seconds / 60 * random.lognormal(0, pace.error, PATHS)
     return Forecast(
         rounds,
         certainty,
-        replace(_expected(np.minimum(whole_rounds, limit), certainty), value=mean_round),
+        replace(per_round, value=min(float(np.median(wanted)) / rounds, limit)),
         total,
         replace(_expected(minutes, certainty), value=total.value * pace.seconds / 60),
         pace.seconds,
         pace.is_assumed,
-        dict(zip(loop.classes, (outlook.evidence / outlook.evidence.sum()).tolist(), strict=True)),
+        rates,
         chance_pool_ends,
         " ".join(notes),
     )
@@ -177,17 +147,11 @@ def _asks_elsewhere(loop: Loop, preview: Strategy) -> bool:
     return len({each.margin if each.asks_in_band else 0.5 for each in (current, preview)}) > 1
 
 
-def _until_filled(lacking: Ints, rates: Floats, random: np.random.Generator) -> Ints:
-    """The answers of each class on each path, when the last class has got what it lacks.
-
-    Classes arrive as independent Poisson processes, so no answer is simulated on its own.
-    """
-    filled_at = random.standard_gamma(lacking) / rates
-    surplus = random.poisson(rates * (filled_at.max(axis=1, keepdims=True) - filled_at))
-    return lacking + surplus
-
-
 def _expected(amounts: Floats, certainty: float) -> Expected:
-    levels = [0.5, (1 - certainty) / 2, (1 + certainty) / 2, certainty]
+    levels = _levels(certainty)
     value, low, high, at_most = np.quantile(amounts, levels, method="inverted_cdf").tolist()
     return Expected(value, (low, high), at_most)
+
+
+def _levels(certainty: float) -> list[float]:
+    return [0.5, (1 - certainty) / 2, (1 + certainty) / 2, certainty]
