@@ -14,7 +14,9 @@ MAX_BYTES = 512 * 2**20  # Of a file, and of what it inflates to.
 MAX_VALUES = 50_000_000  # Cells of a table, or values of a JSON file.
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 20_000
+MAX_TAGS = 10_000_000
 MAX_DEPTH = 100
+MAX_OVERLAPS = 10_000_000  # Pairs of outlines on one slide whose bounding boxes meet.
 
 # zipfile raises RuntimeError for a password, and for a method that it lacks.
 _UNREADABLE = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)

@@ -28,8 +28,15 @@ class Outline:
     """annotation, detection, tile or cell."""
     nucleus: Geometry | None = None
     measurements: dict[str, float] = field(default_factory=dict)
-    title: str | None = None
-    """What this one object is called. Some people put the class there."""
+    aliases: tuple[str, ...] = ()
+    """Other places where people put the class, such as the object's own name or colour."""
+    is_hole: bool = False
+    """It has been cut out of other outlines, and needs no class of its own."""
+
+    @property
+    def is_computed(self) -> bool:
+        """Whether a program made it, as opposed to a person. Our own exports say so by name."""
+        return self.kind != "annotation" or (self.name or "").endswith(" (predicted)")
 
 
 def checked_points(values: Any) -> Floats:

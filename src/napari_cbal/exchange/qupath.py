@@ -109,13 +109,14 @@ def _outlines(node: Any, depth: int) -> Iterator[Outline]:
 
 def _outline(feature: dict[str, Any], properties: dict[str, Any]) -> Outline:
     kind = properties.get("objectType") or properties.get("object_type")
+    name, title = (_class_name(properties.get(key)) for key in ("classification", "name"))
     return Outline(
         geometry=_geometry(feature["geometry"]),
-        name=_class_name(properties.get("classification")),
+        name=name,
         kind=str(kind or _OLD_KINDS.get(str(feature.get("id")), "annotation")).strip().lower(),
         nucleus=_geometry(feature.get("nucleusGeometry") or properties.get("nucleusGeometry")),
         measurements=_measurements(properties.get("measurements") or {}),
-        title=_class_name(properties.get("name")),
+        aliases=(title,) if title and not name else (),
     )
 
 

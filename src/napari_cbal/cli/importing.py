@@ -1,0 +1,55 @@
+"""The command that labels regions from other tools' annotations."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+import napari_cbal as cbal
+from napari_cbal.cli.console import PATH, json_flag, print_result, progress_bar
+
+
+def _mapping(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, str | None]:
+    mapping = {}
+    for pair in pairs:
+        name, equals, target = pair.rpartition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} has no '='. Write it like Tumor=cancer.")
+        mapping[name] = target or None
+    return mapping
+
+
+@click.command("import", epilog="Example: cbal import prostate.cbal outlines --map Tumor=cancer")
+@click.argument("project", type=PATH)
+@click.argument("source", type=PATH)
+@click.option("--slide", help="The slide that a file is for, if it is not named after it.")
+@click.option(
+    "--map",
+    "classes",
+    metavar="NAME=CLASS",
+    multiple=True,
+    callback=_mapping,
+    help="The class that a name in the files stands for; NAME= leaves it out. Repeat as needed.",
+)
+@click.option("--rest", metavar="CLASS", help="Label the tissue outside the outlines, too.")
+@json_flag
+def import_(
+    project: Path,
+    source: Path,
+    slide: str | None,
+    classes: dict[str, str | None],
+    rest: str | None,
+    as_json: bool,
+) -> None:
+    """Label regions from QuPath, ASAP or Aperio annotations.
+
+    SOURCE is a GeoJSON or XML file, or a folder of them, each named after its slide in PROJECT.
+    """
+    with cbal.Project.open(project) as opened, progress_bar("Importing") as progress:
+        report = opened.import_annotations(
+            source, slide=slide, classes=classes, rest=rest, progress=progress
+        )
+    if as_json:
+        print_result(asdict(report), as_json)
+    else:
+        click.echo(report)

@@ -1,0 +1,128 @@
+"""How much of each region lies under each class of outlines, by exact area."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from napari_cbal.exchange import limits
+from napari_cbal.features.compiled import kernel
+from napari_cbal.records.arrays import Bools, Floats, Ints
+
+Shapes = NDArray[np.object_]
+
+
+def simple_parts(geometries: Shapes) -> tuple[Shapes, Ints]:
+    """The polygons, lines and points in some geometries, and which geometry each is from."""
+    parts, owners = geometries, np.arange(len(geometries))
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts, index = shapely.get_parts(parts, return_index=True)
+        owners = owners[index]
+    real = shapely.get_num_coordinates(parts) > 0
+    return parts[real], owners[real]
+
+
+def without_holes(shapes: Shapes, holes: Shapes) -> Shapes:
+    """Cut `holes` out of `shapes`. A shape that was drawn inside a hole is an island, and stays."""
+    if not len(holes):
+        return shapes
+    cut, hole = _overlapping_boxes(shapes, holes)
+    shapely.prepare(holes)
+    is_island = _is_inside(shapes[cut], holes[hole])
+    return _cut(shapes, cut[~is_island], holes[hole[~is_island]])
+
+
+def cover_by_class(
+    polygons: Shapes, labels: Ints, side_px: float, grid_shape: tuple[int, int]
+) -> Iterator[tuple[int, Floats]]:
+    """Each class with the share of every region that it covers, overlaps counted once.
+
+    An outline that lies inside one of another class is the exception to it, and is cut out.
+    """
+    first, second = _overlapping_boxes(polygons, polygons)
+    alike = labels[first] == labels[second]
+    overlaps = np.bincount(first[alike & (first != second)], minlength=len(polygons)) > 0
+    outer, inner = first[~alike], second[~alike]
+    shapely.prepare(polygons[np.unique(outer)])
+    nested = _is_inside(polygons[inner], polygons[outer])
+    polygons = _cut(polygons, outer[nested], polygons[inner[nested]])
+    for label in np.unique(labels).tolist():
+        merged = shapely.disjoint_subset_union_all(polygons[(labels == label) & overlaps])
+        apart = np.append(polygons[(labels == label) & ~overlaps], [merged])
+        yield label, _cover(simple_parts(apart)[0], side_px, grid_shape)
+
+
+def _overlapping_boxes(shapes: Shapes, others: Shapes) -> tuple[Ints, Ints]:
+    """Pairs of positions, sorted by the first. Tiles that only touch are no pair."""
+    tree, pairs, count = shapely.STRtree(others), [np.empty((2, 0), np.intp)], 0
+    boxes, other_boxes = shapely.bounds(shapes), shapely.bounds(others)
+    for start in range(0, len(shapes), 64):
+        found = tree.query(shapes[start : start + 64])
+        found[0] += start
+        if (count := count + found.shape[1]) > limits.MAX_OVERLAPS:
+            raise limits.TooLarge(limits.MAX_OVERLAPS, "overlaps between outlines")
+        a, b = boxes[found[0]], other_boxes[found[1]]
+        pairs.append(found[:, ((a[:, :2] < b[:, 2:]) & (b[:, :2] < a[:, 2:])).all(axis=1)])
+    first, second = np.hstack(pairs)
+    return first, second
+
+
+def _is_inside(inner: Shapes, outer: Shapes) -> Bools:
+    """Of two equal shapes neither is inside the other."""
+    inside: Bools = shapely.covers(outer, inner)
+    inside[inside] = ~shapely.covers(inner[inside], outer[inside])
+    return inside
+
+
+def _cut(shapes: Shapes, positions: Ints, cutters: Shapes) -> Shapes:
+    result = shapes.copy()
+    cut, starts = np.unique(positions, return_index=True)
+    for position, own in zip(cut, np.split(cutters, starts[1:]), strict=False):
+        result[position] = shapes[position].difference(shapely.disjoint_subset_union_all(own))
+    return result
+
+
+def _cover(polygons: Shapes, side_px: float, grid_shape: tuple[int, int]) -> Floats:
+    """For polygons that do not overlap. The cost is that of their edges, not of their area."""
+    rings = shapely.get_rings(shapely.orient_polygons(polygons, exterior_cw=True))
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    steps = np.zeros((grid_shape[0], grid_shape[1] + 1))
+    _add_edges(points / side_px, ring, steps)
+    return np.cumsum(steps, axis=1, out=steps)[:, :-1]
+
+
+@kernel(exact=True)
+def _add_edges(points: Floats, ring: Ints, steps: Floats) -> None:
+    """An edge adds the area to its right if it enters a polygon, and takes it away if it leaves.
+
+    `steps` gets that area as the change from one cell of a row to the next.
+    """
+    rows, cols = steps.shape[0], steps.shape[1] - 1
+    for i in range(len(points) - 1):
+        x0, y0, x1, y1 = points[i, 0], points[i, 1], points[i + 1, 0], points[i + 1, 1]
+        if ring[i] != ring[i + 1] or y0 == y1:
+            continue
+        top, bottom = min(y0, y1), max(y0, y1)
+        for row in range(max(0, math.floor(top)), min(rows, math.ceil(bottom))):
+            upper, lower = max(top, row), min(bottom, row + 1)
+            xa = x0 + (upper - y0) / (y1 - y0) * (x1 - x0)
+            xb = x0 + (lower - y0) / (y1 - y0) * (x1 - x0)
+            left, right = min(xa, xb), max(xa, xb)
+            height = lower - upper if y1 > y0 else upper - lower
+            stop = min(cols, max(0, math.floor(right) + 1))
+            before = 0.0
+            for col in range(max(0, math.floor(left)), stop):
+                share = _mean_to_the_right(left - col, right - col)
+                steps[row, col] += height * (share - before)
+                before = share
+            steps[row, stop] += height * (1 - before)
+
+
+@kernel(exact=True)
+def _mean_to_the_right(left: float, right: float) -> float:
+    """The mean width of [0, 1] beyond x, as x runs from `left` to `right`."""
+    start, end = max(left, 0.0), min(right, 1.0)
+    middle = 1 - (start + end) / 2
+    return middle if left == right else (start - left + (end - start) * middle) / (right - left)
