@@ -2,11 +2,6 @@
 
 from napari.utils import Colormap
 
-# From the Okabe-Ito palette, without its reddish purple, then Paul Tol's muted one.
-_CLASS_COLOURS = (
-    "#D55E00", "#0072B2", "#009E73", "#E69F00", "#56B4E9",
-    "#F0E442", "#999933", "#332288", "#44AA99", "#882255",
-)  # fmt: skip
 EXCLUDED = "#555555"
 OUTLINE = "#00FF66"
 OUTLINE_CASING = "#000000"
@@ -22,7 +17,3 @@ BAND = Colormap(["#00000000", "#0B1FFFFF"], name="cbal band", nan_color="transpa
 FEATURE = Colormap(
     ["#00224E", "#575D6D", "#A59C74", "#FEE838"], name="cbal feature", nan_color="transparent"
 )
-
-
-def class_colour(index: int) -> str:
-    return _CLASS_COLOURS[index % len(_CLASS_COLOURS)]

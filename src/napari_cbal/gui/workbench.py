@@ -17,10 +17,14 @@ from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.panels.activity import ActivityPanel
 from napari_cbal.gui.panels.answer_panel import AnswerPanel
 from napari_cbal.gui.panels.label import LabelPanel
+from napari_cbal.gui.panels.next_step import NextStep
 from napari_cbal.gui.panels.parts import fill
+from napari_cbal.gui.panels.plan import PlanPanel
+from napari_cbal.gui.panels.review import ReviewPanel
 from napari_cbal.gui.panels.slides import SlidesPanel
 from napari_cbal.gui.panels.start import StartPanel
 from napari_cbal.gui.panels.tab_row import TabRow
+from napari_cbal.gui.recent import remember
 from napari_cbal.gui.tools.tabs import TABS
 from napari_cbal.gui.view.canvas import Canvas
 from napari_cbal.records.grid import Region
@@ -29,6 +33,8 @@ _FIRST_TABS = [
     Tab("Project", StartPanel, "Start or open a project, and name its classes.", False),
     Tab("Slides", SlidesPanel, "Add slides, hold out patients and extract features."),
     Tab("Label", LabelPanel, "Answer the queries."),
+    Tab("Plan", PlanPanel, "Set the class ratio, see the cost, and know when to stop."),
+    Tab("Review", ReviewPanel, "Check your labels, and look for more of a class."),
 ]
 _NEED_FEATURES = ("Label", "Plan", "Review")
 
@@ -57,7 +63,7 @@ class Workbench(QWidget):
 
         self.tabs = TabRow(self.bench, [*_FIRST_TABS, *TABS])
         self.activity = ActivityPanel(session.jobs)
-        fill(self, self.tabs, self.activity, growing=self.tabs)
+        fill(self, NextStep(self.bench, self.tabs), self.tabs, self.activity, growing=self.tabs)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
         self.tabs.currentChanged.connect(self._on_tab)
@@ -121,6 +127,8 @@ class Workbench(QWidget):
     def _on_open(self) -> None:
         session = self.session
         if session.is_open:
+            if not session.is_demo:
+                remember(session.project.path)
             self._viewer.update_console({"project": session.project, "learner": session.learner})
         self.go_to_next_step()
         self._bind_keys()

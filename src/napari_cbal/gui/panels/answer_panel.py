@@ -29,6 +29,7 @@ class AnswerPanel(QWidget):
         self.answering = answering
         self.answerer: Answerer = answering
         """Takes the keys and the buttons. The gallery stands in here."""
+        self.when_done = "Nothing is left to ask."
         self.question, self.where = heading(), note()
         self.overview = Overview(bench.session, bench.heat_map, bench.canvas)
         self._answers = AnswerButtons(bench.session, self.answer)
@@ -75,7 +76,7 @@ class AnswerPanel(QWidget):
         elif target:
             question = "What is in the outlined square?"
         else:
-            question = "Nothing is left to ask." if answering.exhausted else "Choosing a region…"
+            question = self.when_done if answering.exhausted else "Choosing a region…"
         self.question.setText(question)
         picked = "Your pick: " if answering.is_picked else ""
         self.where.setText(

@@ -7,9 +7,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QMouseEvent, QPixmap
 from qtpy.QtWidgets import QGridLayout, QPushButton, QWidget
 
-from napari_cbal.gui.colours import class_colour
 from napari_cbal.gui.keys import CLASS_KEYS
 from napari_cbal.gui.model.session import Session
+from napari_cbal.records.class_colours import class_colour
 
 
 def swatch(colour: str) -> QIcon:

@@ -6,6 +6,7 @@ from magicgui.widgets import create_widget
 from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_cbal.gui.panels.parts import text
+from napari_cbal.records.grid import Grid
 from napari_cbal.records.settings import Settings
 
 _LARGEST = 1_000_000
@@ -36,9 +37,13 @@ class Form(QWidget):
         return {field.name: field.value for field in self.fields}
 
 
+def grid_form() -> Form:
+    return Form(*(setting(Grid, name, step=0.01) for name in Grid.model_fields))
+
+
 def setting(schema: type[Settings], name: str, **options: Any) -> Any:
     """The widget for a setting, with its default, limits, title and help."""
-    field = schema.model_fields[name]
+    field, widget_type = schema.model_fields[name], options.pop("widget_type", None)
     if field.annotation in (int, float):
         limits = schema.model_json_schema()["properties"][name]
         options |= {"min": limits.get("minimum", 0), "max": limits.get("maximum", _LARGEST)}
@@ -47,5 +52,6 @@ def setting(schema: type[Settings], name: str, **options: Any) -> Any:
         field.annotation,
         name=name,
         label=field.title,
+        widget_type=widget_type,
         options={"tooltip": field.description, **options},
     )

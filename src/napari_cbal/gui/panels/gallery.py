@@ -11,6 +11,7 @@ from napari_cbal.gui import colours
 from napari_cbal.gui.model.gallery import PAGE, REGIONS_IN_TILE, Gallery, Tile
 from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.panels.parts import image
+from napari_cbal.records.class_colours import class_colour
 
 COLUMNS = math.isqrt(PAGE)
 GAP_PX = 4
@@ -62,7 +63,7 @@ class GalleryView(QWidget):
         painter.setPen(QPen(QColor(colours.OUTLINE), 1))
         painter.drawRect(inner)
         if tile.label:
-            colour = QColor(colours.class_colour(self._session.project.classes.index(tile.label)))
+            colour = QColor(class_colour(self._session.project.classes.index(tile.label)))
             painter.setPen(QPen(colour, 8))
             painter.drawRect(square)
             caption = square.adjusted(0, square.height() - CAPTION_PX, 0, 0)

@@ -10,6 +10,7 @@ from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.painting import CLEAR, EXCLUDE, Tool
 from napari_cbal.gui.panels.answers import swatch
 from napari_cbal.gui.panels.parts import LivePanel, choices, column, fill, note, row, without_keys
+from napari_cbal.records.class_colours import class_colour
 
 _HELP = {
     Tool.PICK: "Click any region, then press its class's key.",
@@ -41,7 +42,7 @@ class PaintTools(LivePanel):
     def refresh(self) -> None:
         self.paint.clear()
         for index, name in enumerate(self.session.project.classes):
-            self.paint.addItem(swatch(colours.class_colour(index)), name, index + 1)
+            self.paint.addItem(swatch(class_colour(index)), name, index + 1)
         self.paint.addItem(swatch(colours.EXCLUDED), "Exclude (ink, folds)", EXCLUDE)
         self.paint.addItem("Clear", CLEAR)
 

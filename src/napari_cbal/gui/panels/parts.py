@@ -90,6 +90,16 @@ def fill(panel: QWidget, *widgets: QWidget, growing: QWidget | None = None) -> N
         layout.addStretch(1)
 
 
+def refill(box: QWidget, *widgets: QWidget) -> None:
+    """Replace what a row or column holds."""
+    while item := box.layout().takeAt(0):
+        item.widget().hide()
+        item.widget().deleteLater()
+    for widget in widgets:
+        box.layout().addWidget(widget)
+    box.setVisible(bool(widgets))
+
+
 def folded(title: str, *widgets: QWidget) -> QWidget:
     """A section that opens at a click on its title."""
     content = column(*widgets)

@@ -1,43 +1,211 @@
-"""The project's slides. A click on one shows it."""
+"""The cohort as a table. A click on a row shows its slide."""
 
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+import math
+from enum import IntEnum
+from typing import Any
 
-from napari_cbal.gui.model.session import Session
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
+from qtpy.QtGui import QColor, QHideEvent, QIcon, QPixmap, QShowEvent
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
-_COLUMNS = ("Slide", "Patient", "State")
+from napari_cbal.gui.model.cohort import Cohort
+from napari_cbal.gui.model.session import PROJECT_LANE, Session
+from napari_cbal.gui.panels.parts import image
+from napari_cbal.records.errors import SettingsError
+from napari_cbal.records.slide_entry import SlideEntry
+
+Role, Check = Qt.ItemDataRole, Qt.CheckState
+ROW_PX = 32
+_PROBLEM = QColor("#D55E00")
 
 
-class SlideTable(QTableWidget):
-    def __init__(self, session: Session) -> None:
-        super().__init__(0, len(_COLUMNS))
-        self._session = session
-        self.setHorizontalHeaderLabels(_COLUMNS)
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
-        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.cellClicked.connect(self._show)
-        self.cellActivated.connect(self._show)
-        for signal in (session.opened, session.events.slides, session.events.features):
-            signal.connect(self._refresh)
+class Column(IntEnum):
+    SLIDE = 0
+    PATIENT = 1
+    PIXEL = 2
+    HELD_OUT = 3
+    STATE = 4
+    LABELS = 5
+    AREA = 6
 
-    def _show(self, row: int, _column: int) -> None:
-        self._session.go_to(self.item(row, 0).text())
 
-    def _refresh(self) -> None:
-        if not self._session.is_open:
+# Title, width and tooltip.
+_HEADERS = (
+    ("Slide", 96, "Click a row to see its slide."),
+    ("Patient", 54, "Double-click a cell to change it."),
+    ("µm/px", 46, "The pixel size. Double-click a cell to correct it."),
+    ("Held\nout", 36, "Held-out patients are never asked about or trained on."),
+    ("State", 56, "Whether the slide has its features. Point at a problem to read it."),
+    ("Labels", 46, "Labels of each class."),
+    ("mm²\nuncal.", 46, "The area that the model calls the first class. It is uncalibrated."),
+)
+
+
+class SlideRows(QAbstractTableModel):
+    def __init__(self, session: Session, cohort: Cohort) -> None:
+        super().__init__()
+        self.names: list[str] = []
+        self._session, self._cohort = session, cohort
+        for signal in (session.opened, session.events.slides):
+            signal.connect(self._relist)
+        for signal in (cohort.changed, session.events.features, session.jobs.started):
+            signal.connect(self._redraw)
+        self._relist()
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.names)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(Column)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int) -> str | None:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        title, _, tooltip = _HEADERS[section]
+        return {Role.DisplayRole: title, Role.ToolTipRole: tooltip}.get(role)
+
+    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
+        flags = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+        if index.column() in (Column.PATIENT, Column.PIXEL):
+            flags |= Qt.ItemFlag.ItemIsEditable
+        elif index.column() == Column.HELD_OUT:
+            flags |= Qt.ItemFlag.ItemIsUserCheckable
+        return flags
+
+    def data(self, index: QModelIndex, role: int = Role.DisplayRole) -> Any:
+        name, column = self.names[index.row()], Column(index.column())
+        # The project may have changed on another thread, with its signal still on the way.
+        entry = self._session.project.slides.get(name) if self._session.is_open else None
+        if entry is None:
+            return None
+        problem = self._cohort.problems.get(name)
+        if role == Role.DisplayRole:
+            return self._words(entry, column)
+        if role == Role.EditRole:
+            return str(self._value(entry, column))
+        if role == Role.CheckStateRole and column == Column.HELD_OUT:
+            return Check.Checked if entry.held_out else Check.Unchecked
+        if role == Role.DecorationRole and column == Column.SLIDE:
+            icon = self._cohort.icon(name)
+            return None if icon is None else QIcon(QPixmap.fromImage(image(icon)))
+        if role == Role.ForegroundRole and problem:
+            return _PROBLEM
+        if role == Role.ToolTipRole:
+            words = problem or (self._words(entry, column) if column else str(entry.path))
+            return words and Qt.convertFromPlainText(words, Qt.WhiteSpaceMode.WhiteSpaceNormal)
+        return None
+
+    def setData(self, index: QModelIndex, value: Any, role: int = Role.EditRole) -> bool:
+        with self._session.jobs.reporting():
+            project = self._session.project
+            entry = project.slides[self.names[index.row()]]
+            if index.column() == Column.PATIENT:
+                project.set_patients({entry.name: value})
+            elif index.column() == Column.PIXEL:
+                project.set_pixel_size(entry.name, _number(value))
+            elif entry.patient is None:
+                raise SettingsError(
+                    f"Type the patient of {entry.name} first: patients are held out."
+                )
+            elif entry.held_out:
+                project.release([entry.patient])
+            else:
+                project.hold_out(patients=[entry.patient])
+        return True
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if column < 0 or not self._session.is_open:
             return
-        project = self._session.project
-        entries, extracted = list(project.slides.values()), project.extracted
-        self.setRowCount(len(entries))
-        for row, entry in enumerate(entries):
-            state = "ready" if entry.name in extracted else "to extract"
-            cells = (
-                entry.name,
-                entry.patient or "",
-                f"{state}, held out" if entry.held_out else state,
+        values = {
+            name: self._value(entry, Column(column))
+            for name, entry in self._session.project.slides.items()
+        }
+        self._list(sorted(values, key=values.__getitem__, reverse=bool(order.value)))
+
+    def _value(self, entry: SlideEntry, column: Column) -> Any:
+        totals = self._cohort.totals(entry.name)
+        area = totals.area_mm2 if totals else math.nan
+        return (
+            *(entry.name, entry.patient or "", entry.um_per_px, entry.held_out, self._state(entry)),
+            *(totals.labels if totals else (), -1 if math.isnan(area) else area),
+        )[column]
+
+    def _words(self, entry: SlideEntry, column: Column) -> str:
+        value = self._value(entry, column)
+        if column == Column.LABELS:
+            self._cohort.totals(entry.name, urgent=True)
+            return " / ".join(map(str, value)) if any(value) else ""
+        if column == Column.AREA:
+            return f"{value:.1f}" if value >= 0 else ""
+        return {Column.PIXEL: "{:.4g}", Column.HELD_OUT: ""}.get(column, "{}").format(value)
+
+    def _state(self, entry: SlideEntry) -> str:
+        if entry.name in self._cohort.problems:
+            return "problem"
+        if entry.name in self._session.project.extracted:
+            return "ready"
+        return "waiting" if self._session.jobs.busy(PROJECT_LANE) else "new"
+
+    def _relist(self) -> None:
+        slides = self._session.project.slides if self._session.is_open else {}
+        if slides.keys() != set(self.names):
+            self._list(list(slides))
+        self._redraw()
+
+    def _list(self, names: list[str]) -> None:
+        self.beginResetModel()
+        self.names = names
+        self.endResetModel()
+
+    def _redraw(self) -> None:
+        # Qt repaints the whole view for any range. One with an open editor would lose its typing.
+        if self.names:
+            self.dataChanged.emit(
+                self.index(0, Column.LABELS), self.index(len(self.names) - 1, Column.AREA)
             )
-            for column, words in enumerate(cells):
-                self.setItem(row, column, QTableWidgetItem(words))
+
+
+class SlideTable(QTableView):
+    def __init__(self, session: Session, cohort: Cohort) -> None:
+        super().__init__()
+        self._session, self._cohort = session, cohort
+        self.rows = SlideRows(session, cohort)
+        self.setModel(self.rows)
+        header = self.horizontalHeader()
+        header.setStyleSheet("QHeaderView::section { padding: 0px; }")
+        header.setMinimumSectionSize(ROW_PX)
+        header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
+        header.setStretchLastSection(True)
+        for column, (_, width, _) in enumerate(_HEADERS):
+            header.resizeSection(column, width)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(ROW_PX)
+        self.setIconSize(QSize(ROW_PX - 4, ROW_PX - 4))
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.selectionModel().currentRowChanged.connect(self._show)
+
+    @property
+    def selected(self) -> list[str]:
+        return [self.rows.names[index.row()] for index in self.selectionModel().selectedRows()]
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._cohort.watch(True)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._cohort.watch(False)
+
+    def _show(self, index: QModelIndex) -> None:
+        if index.isValid():
+            self._session.go_to(self.rows.names[index.row()])
+
+
+def _number(words: str) -> float:
+    try:
+        return float(words)
+    except ValueError:
+        raise SettingsError(f"{words!r} is no pixel size. Type a number such as 0.25.") from None

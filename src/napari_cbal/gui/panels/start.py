@@ -1,22 +1,31 @@
-"""Create or open a project."""
+"""Create or open a project, and name its classes."""
 
+from functools import partial
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, LineEdit
+from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_cbal.gui.bench import Bench
-from napari_cbal.gui.panels.forms import Form, setting
-from napari_cbal.gui.panels.parts import button, fill, folded, heading, text
+from napari_cbal.gui.model.session import PROJECT_LANE
+from napari_cbal.gui.panels.classes import ClassesPanel
+from napari_cbal.gui.panels.forms import Form, grid_form
+from napari_cbal.gui.panels.parts import button, column, fill, folded, heading, note, refill, row
+from napari_cbal.gui.reader import slide_path, view_slide
+from napari_cbal.gui.recent import recent_projects
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.grid import Grid
+from napari_cbal.records.progress import Progress
 
 
 class StartPanel(QWidget):
     def __init__(self, bench: Bench) -> None:
         super().__init__()
-        self._session = session = bench.session
+        self._bench, self._session = bench, bench.session
         self._name = LineEdit(
             value="study", label="Name", tooltip="The name of the project's folder."
         )
@@ -32,34 +41,96 @@ class StartPanel(QWidget):
             label="Classes",
             tooltip="Two or more, with commas between. Put first the rare one that you look for.",
         )
-        self._grid = Form(*(setting(Grid, name, step=1) for name in Grid.model_fields))
+        self._grid = grid_form()
+        self._open_classes = ClassesPanel(bench.session)
+        self._from_slide, self._recent = column(), column()
+        others = row(
+            button("Open a project…", self._open, "Carry on where you stopped."),
+            button("View a slide…", self._view, "Look at a slide of any size, without a project."),
+        )
+        demo = button(
+            "Try the synthetic demo",
+            bench.session.start_demo,
+            "Generated slides with a rare class. Answers on them are not kept.",
+        )
         fill(
             self,
+            self._open_classes,
             heading("Start a project"),
-            text("A project is a folder that keeps your list of slides and every answer."),
+            note("A project is a folder that keeps your list of slides and every answer."),
             Form(self._name, self._parent, self._classes),
             folded("Grid", self._grid),
             button("Create project", self._create),
+            self._from_slide,
             heading("Or"),
-            button("Open a project…", self._open, "Carry on where you stopped."),
-            button(
-                "Try the synthetic demo",
-                session.start_demo,
-                "Generated slides with a rare class. Answers on them are not kept.",
-            ),
-            button("View a slide…", self._view, "Look at a slide of any size, without a project."),
+            others,
+            demo,
+            self._recent,
         )
+        bench.session.opened.connect(self._refresh, priority=-1)
+        bench.viewer.layers.events.inserted.connect(self._offer_slide)
+        bench.viewer.layers.events.removed.connect(self._offer_slide)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        session = self._session
+        self._open_classes.setVisible(session.is_open)
+        current = session.project.path if session.is_open else None
+        buttons = [
+            button(path.name.replace("&", "&&"), partial(session.open, path), str(path))
+            for path in recent_projects()
+            if path != current
+        ]
+        refill(self._recent, *[heading("Recent projects"), *buttons] if buttons else [])
+        self._offer_slide()
+
+    def _offer_slide(self) -> None:
+        if not self.isVisible():
+            return
+        slides = [layer for layer in self._bench.viewer.layers if slide_path(layer)][-1:]
+        tooltip = "Create a project with these classes, add this slide and extract its features."
+        offers = [
+            button(f"Start with {layer.name}", partial(self._start_with, layer), tooltip)
+            for layer in slides
+        ]
+        refill(self._from_slide, *offers)
 
     def _create(self) -> None:
         with self._session.jobs.reporting():
-            name = self._name.value.strip().removesuffix(".cbal")
-            if not name:
-                raise SettingsError("The project has no name. Type one under Name.")
-            self._session.create(
-                Path(str(self._parent.value)) / f"{name}.cbal",
-                [word.strip() for word in self._classes.value.split(",") if word.strip()],
-                Grid(**self._grid.values()),
+            self._session.create(self._path(), self._class_names(), Grid(**self._grid.values()))
+
+    def _start_with(self, layer: Any) -> None:
+        session, source = self._session, slide_path(layer)
+
+        def prepare() -> None:
+            project = session.project
+
+            def work(progress: Progress) -> None:
+                project.add_slides(str(source))
+                project.extract_features(progress=progress)
+
+            layer.visible = False  # The project draws the slide itself.
+            label = partial(self._bench.open_tab, "Label")
+            session.jobs.start(PROJECT_LANE, work, lambda _: label(), "Extracting features")
+
+        with session.jobs.reporting():
+            wanted = self._path()
+            numbered = (
+                wanted.with_stem(f"{wanted.stem} {n}") if n > 1 else wanted for n in count(1)
             )
+            path = next(each for each in numbered if not each.exists())
+            session.create(path, self._class_names(), Grid(**self._grid.values()), prepare)
+
+    def _path(self) -> Path:
+        name = self._name.value.strip().removesuffix(".cbal")
+        if not name:
+            raise SettingsError("The project has no name. Type one under Name.")
+        return Path(str(self._parent.value)) / f"{name}.cbal"
+
+    def _class_names(self) -> list[str]:
+        return [word.strip() for word in self._classes.value.split(",") if word.strip()]
 
     def _open(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Choose a project's .cbal folder"):
@@ -67,4 +138,4 @@ class StartPanel(QWidget):
 
     def _view(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Choose a slide")[0]:
-            self._view_slide(path)
+            view_slide(self._bench.viewer, self._session.jobs, path)

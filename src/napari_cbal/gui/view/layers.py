@@ -11,6 +11,7 @@ from napari_cbal.gui import colours
 from napari_cbal.gui.model.place import Place
 from napari_cbal.gui.view import geometry
 from napari_cbal.records.arrays import Bools, Floats, Ints
+from napari_cbal.records.class_colours import class_colour
 
 UNITS = ("um", "um")
 EXCLUDED_VALUE = 255  # A label map's -1, as a byte.
@@ -37,6 +38,7 @@ class SlideLayers:
         self._close_up: bool | None = None
         self._grid_fits: bool | None = None
         self._hidden: list[Any] | None = None
+        self._classes: tuple[str, ...] = ()
         self._extras: dict[str, Image] = {}
         lines = {"ndim": 2, "vector_style": "line", "units": UNITS}
         self.slide = Image(
@@ -113,8 +115,10 @@ class SlideLayers:
 
     def set_classes(self, classes: tuple[str, ...]) -> None:
         by_value: dict[int | None, str] = {None: "transparent", EXCLUDED_VALUE: colours.EXCLUDED}
-        by_value |= {index + 1: colours.class_colour(index) for index in range(len(classes))}
+        by_value |= {index + 1: class_colour(index) for index in range(len(classes))}
         self.labels.colormap = DirectLabelColormap(color_dict=by_value)
+        self._classes = classes
+        self._note_origin()
 
     def set_labels(self, label_map: Ints | None) -> None:
         _refill(self.labels, 0 if label_map is None else label_map.astype(np.uint8))
@@ -222,6 +226,13 @@ class SlideLayers:
         _set_lines(self.grid, geometry.grid_lines(place))
         # Painting here would not reach the project. Assigning data makes a layer editable again.
         self.labels.editable = False
+        self._note_origin()
+
+    def _note_origin(self) -> None:
+        """For the writers in napari's Save menu."""
+        origin = {"entry": self._place.entry, "grid": self._place.grid, "classes": self._classes}
+        for cells in (self.confidence, self.labels):
+            cells.metadata["cbal"] = origin
 
     def _fit_cells(self, layer: Any) -> None:
         _assign(layer, "scale", (self._place.grid.region_um,) * 2)

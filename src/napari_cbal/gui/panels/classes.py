@@ -1,0 +1,44 @@
+"""Rename the open project's classes, and add more."""
+
+from functools import partial
+
+from qtpy.QtWidgets import QLineEdit
+
+from napari_cbal.gui.model.session import Session
+from napari_cbal.gui.panels.answers import swatch
+from napari_cbal.gui.panels.parts import LivePanel, button, column, fill, heading, refill, row
+from napari_cbal.records.class_colours import class_colour
+
+
+class ClassesPanel(LivePanel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, session.events.classes)
+        self._names = column()
+        self._new = QLineEdit(placeholderText="Another class")
+        self._new.returnPressed.connect(self._add)
+        adding = row(self._new, button("Add class", self._add, "It gets the next number key."))
+        fill(self, heading("This project's classes"), self._names, adding)
+        self.layout().setContentsMargins(0, 0, 0, 10)
+
+    def refresh(self) -> None:
+        boxes = []
+        for index, name in enumerate(self.session.project.classes):
+            box = QLineEdit(name, toolTip="Type to rename it. Its labels go with it.")
+            box.addAction(swatch(class_colour(index)), QLineEdit.ActionPosition.LeadingPosition)
+            box.editingFinished.connect(partial(self._rename, index, box))
+            boxes.append(box)
+        refill(self._names, *boxes)
+
+    def _add(self) -> None:
+        if name := self._new.text().strip():
+            with self.session.jobs.reporting():
+                self.session.project.add_class(name)
+                self._new.clear()
+
+    def _rename(self, index: int, box: QLineEdit) -> None:
+        if not (box.isModified() and self.session.is_open):
+            return
+        project = self.session.project
+        with self.session.jobs.reporting():
+            project.rename_class(project.classes[index], box.text())
+        box.setText(project.classes[index])
