@@ -31,7 +31,7 @@ def require_cases(objects: Objects, fewest: int, purpose: str) -> None:
     if (~scarce).sum() < 2:
         names = [objects.classes[place] for place in np.flatnonzero(scarce)]
         raise TableError(
-            f"Too few cases hold {listed(names)}: {purpose} needs {fewest} of each class. Add cases."
+            f"Too few cases hold {listed(names)}: {purpose} needs {fewest} a class. Add cases."
         )
 
 

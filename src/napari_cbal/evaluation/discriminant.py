@@ -98,7 +98,7 @@ class DiscriminantTrainer:
         priors = np.log(np.where(seen & ~np.bool_(self._equal_priors), counts, 1))
 
         def rule(selected: Ints) -> Discriminant:
-            covariance = within[np.ix_(selected, selected)] / max(n - seen.sum(), 1)
+            covariance = within[np.ix_(selected, selected)] / n
             spreads = np.sqrt(np.diag(covariance))
             shifts = (means - grand_mean)[:, selected] * seen[:, None] / spreads
             weights = np.linalg.solve(covariance / np.outer(spreads, spreads), shifts.T)

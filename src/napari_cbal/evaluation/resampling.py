@@ -174,7 +174,7 @@ def point632(apparent: float, out_of_bag: float) -> float:
 
 
 def point632_plus(apparent: float, out_of_bag: float, chance: float) -> float:
-    """Efron and Tibshirani's .632+: the more a rule overfits, the less its apparent error counts."""
+    """Efron and Tibshirani's .632+: the more a rule overfits, the less apparent error counts."""
     excess = max(min(out_of_bag, chance) - apparent, 0)
     overfit = excess / (chance - apparent) if excess else 0
     correction = excess * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)

@@ -1,0 +1,119 @@
+"""Tables as users bring them: each flaw is handled or named."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsClassifier
+
+import napari_cbal as cbal
+from tests.evaluation.nuclei_tables import nuclei_table
+
+
+@pytest.fixture
+def table():
+    return nuclei_table()
+
+
+def said(result):
+    return " ".join(map(str, result.findings))
+
+
+def test_columns_that_are_no_measurements_are_named_and_change_nothing(table):
+    rng = np.random.default_rng(0)
+    is_b = (table["diagnosis"] == "b").to_numpy()
+    leaking = ["Centroid X µm", "centroid-0", "Object ID", "patientId", "x", "y", "row", "p_b"]
+    extra = {
+        **{name: is_b + rng.random(len(table)) for name in leaking},
+        "n": np.arange(len(table)),
+        "grade": is_b * 3,
+        "chart": pd.factorize(table["patient"])[0] + 1000 * is_b,
+        "stain": "H&E",
+        "objective": 40,
+        "empty": np.nan,
+        "scanned": pd.Timestamp("2020-01-01"),
+    }
+    estimate = cbal.estimate_error(table.assign(**extra), "diagnosis", "patient")
+    assert estimate.error == cbal.estimate_error(table).error
+    assert all(repr(name) in said(estimate) for name in extra)
+
+
+def test_measurements_that_sound_like_ids_are_kept_and_any_column_can_be_chosen(table):
+    names = ["Ki67 index", "Nucleus: Area", "Cell: Max caliper", "x"]
+    table.columns = [*names, "patient", "diagnosis"]
+    assert list(cbal.estimate_error(table).features) == names
+    table["Centroid X"] = table["x"]
+    assert cbal.estimate_error(table, features=["centroid x"]).features == ("Centroid X",)
+
+
+def test_rows_without_a_case_or_class_are_counted_out(table):
+    table.loc[:9, "patient"] = None
+    table.loc[100:104, "diagnosis"] = " "
+    table.loc[200, "f0"] = np.inf
+    estimate = cbal.estimate_error(table)
+    assert len(estimate.objects) == 585
+    assert "'patient' is blank: 10" in said(estimate)
+    assert "'diagnosis' is blank: 5" in said(estimate)
+    assert "numbers: 1, in 'f0'" in said(estimate)
+
+
+def test_text_cells_and_letter_case_do_not_matter(table):
+    untidy = table.astype(str).rename(columns=str.upper)
+    untidy.loc[::2, "PATIENT"] = untidy["PATIENT"].str.upper() + " "
+    estimate = cbal.estimate_error(untidy, label="diagnosis", case="patient")
+    assert estimate.per_object == cbal.estimate_error(table).per_object
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda t: t.assign(patient="p"), {}, "only one case"),
+        (lambda t: t.assign(diagnosis="a"), {}, "only one class"),
+        (lambda t: t.iloc[:90], {}, "Too few cases hold 'b'"),
+        (lambda t: t.iloc[:120], {"method": "three-way"}, "three-way needs 3"),
+        (lambda t: t.iloc[:0], {}, "No usable row"),
+        (lambda t: t.assign(patient=None), {}, "'patient'"),
+        (lambda t: t[["patient", "diagnosis"]].assign(k=1), {}, r"'k' \(constant\)"),
+        (lambda t: t.drop(columns="patient"), {}, "no case column"),
+        (lambda t: t, {"label": "grade"}, "no column 'grade'"),
+        (lambda t: t, {"label": "f0"}, "600 different values"),
+        (lambda t: t, {"features": ["f9"]}, "'f9'"),
+        (lambda t: t, {"method": "jackknife"}, "method='jackknife'"),
+        (lambda t: t, {"method": "site"}, "two or more"),
+        (lambda t: t, {"folds": 1}, "folds=1"),
+        (lambda t: t, {"classifier": LinearRegression()}, "not a scikit-learn classifier"),
+        (lambda t: t, {"classifier": KNeighborsClassifier(9999)}, "KNeighborsClassifier fails"),
+        (lambda t: t.assign(chosen_by="steered"), {}, "not drawn at random"),
+        (lambda t: t.assign(chosen_by="audit"), {}, r"audit\(\).estimate"),
+        (lambda t: "nuclei.csv", {}, "Pass a DataFrame"),
+    ],
+)
+def test_what_cannot_be_estimated_is_refused_by_name(table, change, options, message):
+    with pytest.raises(cbal.CbalError, match=message):
+        cbal.estimate_error(change(table), **options)
+
+
+def test_imported_labels_and_slides_as_cases_are_flagged(table):
+    assert "picked by eye" in said(cbal.estimate_error(table.assign(chosen_by="import")))
+    table["slide"] = np.arange(len(table)) // 10
+    assert "both trained on and tested" in said(cbal.estimate_error(table, case="slide"))
+
+
+def test_one_case_has_an_apparent_error_and_no_interval(table):
+    estimate = cbal.estimate_error(table.assign(patient="p"), method="apparent")
+    assert 0 < estimate.error < 0.5
+    assert estimate.interval is None
+    assert "no interval from one case" in repr(estimate)
+
+
+def test_a_comparison_names_the_methods_that_it_leaves_out(table):
+    comparison = cbal.compare_estimates(table.iloc[:120], rounds=10)
+    assert "three-way" not in comparison.table.index
+    assert "three-way needs" in said(comparison)
+
+
+def test_names_stay_text_in_a_notebook(table):
+    table = table.replace({"a": "<b>a"}).rename(columns={"f0": "<b>f"}).assign(**{"<b>k": 1})
+    page = cbal.estimate_error(table)._repr_html_()
+    assert "&lt;b&gt;a" in page
+    assert "<b>" not in page
