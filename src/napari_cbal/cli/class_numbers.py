@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 
-class ClassNumbers(click.ParamType):
+class ClassNumbers(click.ParamType):  # type: ignore[type-arg]
     """Reads `cancer=5,benign=5`."""
 
     name = "class=n,..."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from napari_cbal.records.progress import Progress
 from napari_cbal.records.strategy import LoopSettings, Strategy
 
 RATIO_ROUND = 10  # The paper's K in its second and third experiments.
-FULL = "full"
+FULL: Final = "full"
 
 Row = dict[str, Any]
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, xlogy
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -89,10 +89,9 @@ class ProbabilisticBoostingTree(ClassifierMixin, BaseEstimator):  # type: ignore
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        if not all(isinstance(n, Integral) and n > 0 for n in (self.n_stumps, self.max_depth)):
-            raise ValueError("n_stumps and max_depth must be whole numbers of at least 1.")
-        if not (isinstance(self.overlap, Real) and 0 <= self.overlap < 0.5):
-            raise ValueError("overlap must be at least 0 and below 0.5.")
+        check_scalar(self.n_stumps, "n_stumps", Integral, min_val=1)
+        check_scalar(self.max_depth, "max_depth", Integral, min_val=1)
+        check_scalar(self.overlap, "overlap", Real, min_val=0, max_val=0.5)
         features, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)

@@ -105,7 +105,7 @@ def _members(rates: Mapping[str, float], pool_size: int | None) -> Floats:
         raise SettingsError(
             f"rates={dict(rates)} must be shares from 0 to 1 that add up to 1 at most."
         )
-    shares = np.array([*rates.values(), max(0, 1 - sum(rates.values()))], float)
+    shares: Floats = np.array([*rates.values(), max(0, 1 - sum(rates.values()))], float)
     shares /= shares.sum()
     if pool_size is None:
         return np.round(shares * ENDLESS_POOL)

@@ -121,7 +121,8 @@ def round_ends(loop: Loop, history: History) -> Ints:
         for label in np.flatnonzero(quota)
     ]
     complete = min(map(len, filled))
-    return np.maximum.reduce([places[:complete] for places in filled])
+    ends: Ints = np.max([places[:complete] for places in filled], axis=0)
+    return ends
 
 
 def round_costs(loop: Loop, history: History, certainty: float) -> pd.DataFrame:

@@ -56,7 +56,7 @@ class Outlook:
         strides, strategy, quota = np.diff(ends, prepend=0), self.strategy, self.quota
         if not strategy.discards_surplus and strategy.name != "steered":
             totals = np.maximum(ends * quota.sum() - self.in_hand.sum(), 0)
-            return np.diff(totals, prepend=0)[:, None] * np.ones(PATHS)
+            return np.outer(np.diff(totals, prepend=0), np.ones(PATHS))
 
         carries = strategy.name == "steered" or strategy.reuse_surplus
         in_hand, costs = np.tile(self.in_hand, (PATHS, 1)), []
@@ -88,5 +88,5 @@ def _until_filled(lacking: Ints, rates: Floats, random: np.random.Generator) -> 
     Classes arrive as independent Poisson processes, so no answer is simulated on its own.
     """
     filled_at = random.standard_gamma(lacking) / rates
-    surplus = random.poisson(rates * (filled_at.max(axis=1, keepdims=True) - filled_at))
+    surplus: Ints = random.poisson(rates * (filled_at.max(axis=1, keepdims=True) - filled_at))
     return lacking + surplus

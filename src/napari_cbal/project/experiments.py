@@ -70,7 +70,7 @@ def simulate(
     A method that is chosen by its results has learned from those patients, so like training this
     bars them from the audit. A refusal bars nobody.
     """
-    chosen, setup = ExperimentSettings(experiment=experiment, **settings), trainer.setup()
+    chosen, setup = ExperimentSettings().replace(experiment=experiment, **settings), trainer.setup()
     data = labelled_regions(workspace, setup, chosen)
     design = Design(data, workspace.classes, chosen, workspace.classifier)
     _ = design.splits

@@ -1,11 +1,10 @@
 """Simulated experiments, drawn after figures 4 to 7 of Doyle 2011."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
@@ -30,6 +29,7 @@ _STYLES = {
     "cbrl": ("#555555", "x"),
     "ubrl": ("#0072B2", "o"),
 }
+_SHARE_COLOURS = {"20%": "#0072B2", "40%": "#009E73", "60%": "#56B4E9", "80%": "#882255"}
 
 
 def learning_curves(simulation: Simulation, axis: Axis) -> Figure:
@@ -96,14 +96,14 @@ def _figure(simulation: Simulation, size: tuple[float, float], more: str = "") -
 
 def _draw_band(axes: Axes, curve: pd.DataFrame, x: str, y: str, method: str) -> None:
     name, _, share = method.partition(" ")
-    colour: Any
     colour, marker = _STYLES[name]
-    if share:
-        colour = colormaps["turbo"](float(share.rstrip("%")) / 75 - 1 / 6)
-    axes.fill_between(
-        curve[x], curve[f"{y}_low"], curve[f"{y}_high"], color=colour, alpha=0.1, lw=0
-    )
-    axes.plot(curve[x], curve[y], color=colour, marker=marker, markevery=0.12, ms=4, label=method)
+    colour = _SHARE_COLOURS.get(share, colour)
+    # Between two rounds' ends the model stays as it was, however much is asked.
+    step: Literal["post"] | None = "post" if x == "annotations" else None
+    limits = curve[f"{y}_low"], curve[f"{y}_high"]
+    axes.fill_between(curve[x], *limits, step=step, color=colour, alpha=0.1, linewidth=0)
+    style: dict[str, Any] = {"color": colour, "marker": marker, "markevery": 0.12, "markersize": 4}
+    axes.plot(curve[x], curve[y], drawstyle=step and "steps-post", label=method, **style)
     axes.grid(alpha=0.25)
 
 
