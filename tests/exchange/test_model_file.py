@@ -15,7 +15,11 @@ from sklearn.svm import SVC
 import napari_cbal as cbal
 from napari_cbal.exchange import model_file
 from napari_cbal.exchange.model_file import ModelFile, model_from_bytes, model_to_bytes
+from napari_cbal.exchange.saved_features import SavedFeatures
+from napari_cbal.features.deep import NetworkRecipe
 from napari_cbal.features.default import DEFAULT
+from napari_cbal.features.joined import joined
+from napari_cbal.features.paper import PAPER14
 from napari_cbal.learning.committee import Committee
 from napari_cbal.learning.models import EstimatorModel
 from napari_cbal.learning.pool import Batch
@@ -23,6 +27,7 @@ from napari_cbal.learning.steered import fit_steered
 
 KINDS = ["steered", "committee"]
 CLASSES = ("cancer", "never seen", "bénin", "stroma")
+FEATURES = SavedFeatures.of(DEFAULT, DEFAULT.columns[5:0:-1])
 OWN = np.random.default_rng(0).normal(size=(600, 5)).astype(np.float32)
 OWN[:, 4] = 1
 BATCH = Batch(np.arange(600), OWN, OWN / 2)
@@ -30,7 +35,7 @@ LABELS = np.array([0, 2, 3])[np.digitize(OWN[:90, 0] + OWN[:90, 1], [-0.5, 0.5])
 
 
 def saved(model):
-    return ModelFile.of(model, CLASSES, cbal.Grid(100, 2), DEFAULT, DEFAULT.columns[5:0:-1])
+    return ModelFile(model, CLASSES, cbal.Grid(100, 2), FEATURES)
 
 
 @cache
@@ -63,8 +68,8 @@ def test_a_model_comes_back_with_identical_scores(kind):
     after = model_from_bytes(model_to_bytes(before))
     np.testing.assert_array_equal(after.model.predict(BATCH), before.model.predict(BATCH))
     assert after.model.predict(BATCH[:0]).shape == (0, 4)
-    assert (after.classes, after.grid, after.columns) == (CLASSES, before.grid, before.columns)
-    assert after.extractor() is DEFAULT
+    assert (after.classes, after.grid, after.features) == (CLASSES, before.grid, FEATURES)
+    assert after.features.extractor(after.grid) is DEFAULT
     assert model_to_bytes(after) == model_to_bytes(before)
 
 
@@ -80,9 +85,27 @@ def test_a_newer_format_is_refused_by_name():
 
 def test_changed_features_are_refused_by_name():
     with pytest.raises(cbal.CbalError, match="version 0 of the features 'default'"):
-        replace(fitted("steered"), features_version=0).extractor()
+        FEATURES.model_copy(update={"version": 0}).extractor(cbal.Grid())
     with pytest.raises(cbal.CbalError, match="needs the feature 'gone'"):
-        replace(fitted("steered"), columns=("gone",)).extractor()
+        FEATURES.model_copy(update={"columns": ("gone",)}).extractor(cbal.Grid())
+
+
+def test_a_joined_set_with_a_changed_part_is_refused():
+    features = SavedFeatures.of(joined([replace(DEFAULT, version=0), PAPER14]))
+    with pytest.raises(cbal.CbalError, match="learnt from"):
+        features.extractor(cbal.Grid())
+
+
+def test_the_path_of_a_network_is_neither_stored_nor_followed():
+    recipe = NetworkRecipe(
+        source="/home/ada/vit", revision=None, digest="0" * 16, width=3, side_px=32
+    )
+    extractor = joined([DEFAULT, recipe.extractor()])
+    features = SavedFeatures.of(extractor)
+    assert "/home/ada" not in features.model_dump_json()
+    for each in (features, features.model_copy(update={"recipe": extractor.recipe})):
+        with pytest.raises(cbal.CbalError, match="need the network folder vit"):
+            each.extractor(cbal.Grid())
 
 
 @pytest.mark.parametrize(

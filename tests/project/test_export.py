@@ -1,6 +1,7 @@
 import json
 import shutil
 import unicodedata
+from contextlib import suppress
 from pathlib import PureWindowsPath
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ from PIL import Image
 
 import napari_cbal as cbal
 from napari_cbal.project.export_kinds import KINDS
+from napari_cbal.project.importing import UnknownClasses
 from tests.slides.files import picture
 from tests.slides.vendor_files import write_scn
 
@@ -99,6 +101,31 @@ def test_labels_count_from_the_bounds_as_qupath_does(tmp_path):
         "annotation",
         "benign",
     )
+
+
+def test_labels_come_back_the_same_also_at_the_slides_edge(tmp_path):
+    write_scn(tmp_path / "a.scn", picture(), origin_px=(200, 100))
+    with (
+        cbal.Project.create(tmp_path / "p.cbal", ["a", "b: é", "c"]) as project,
+        cbal.Project.create(tmp_path / "q.cbal", project.classes) as other,
+    ):
+        for each in (project, other):
+            each.add_slides(tmp_path / "a.scn", um_per_px=3.917)
+        wanted = np.random.default_rng(0).integers(0, 4, project.label_map("a").shape)
+        for value, name in enumerate(project.classes, 1):
+            project.annotate([("a", *cell) for cell in np.argwhere(wanted == value)], name)
+        [path] = project.export("labels", tmp_path / "out")
+        assert b'"Point"' in path.read_bytes()
+        other.import_annotations(tmp_path / "out")
+        np.testing.assert_array_equal(other.label_map("a"), wanted)
+
+
+@pytest.mark.parametrize("what", ["predictions", "outlines"])
+def test_predictions_are_not_imported_as_labels(trained, slide, what, tmp_path):
+    [path], before = trained.export(what, tmp_path, slides=slide), trained.label_counts()
+    with suppress(UnknownClasses):
+        trained.import_annotations(path, slide=slide)
+    assert trained.label_counts() == before
 
 
 def test_an_ome_tiff_has_the_scores_at_their_physical_size(trained, slide, tmp_path):

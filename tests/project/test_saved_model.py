@@ -21,7 +21,8 @@ def run(*arguments):
 
 @pytest.mark.parametrize("strategy", ["steered", "cbal"])
 def test_a_saved_model_scores_as_its_project_does(project, answer, strategy, tmp_path, monkeypatch):
-    project.use_features(project.feature_names[40:2:-3])
+    if strategy == "cbal":
+        project.use_features(project.feature_names[40:2:-3])
     answer(project.learner(cbal.Strategy(strategy)), 40)
     path = project.save_model(tmp_path / "model")
     entries = list(project.slides.values())[:2]
@@ -41,6 +42,26 @@ def test_a_saved_model_scores_as_its_project_does(project, answer, strategy, tmp
     assert shares == sorted(shares)
     assert shares[-1] == 1
     assert not list(scratch.iterdir())
+
+
+def test_a_model_on_a_users_function_asks_for_the_same_one(cohort, tmp_path):
+    def mean_colour(pixels):
+        return pixels.mean(axis=(1, 2))
+
+    slide = cohort.parent / pd.read_csv(cohort)["path"][0]
+    with cbal.Project.create(tmp_path / "p.cbal") as project:
+        [name] = project.add_slides(slide)
+        project.extract_features(mean_colour)
+        for label, cell in zip(
+            project.classes, np.argwhere(project.tissue_map(name)), strict=False
+        ):
+            project.annotate(cbal.Region(name, *cell), label)
+        path, expected = project.save_model(tmp_path / "model"), project.predict()
+    with pytest.raises(cbal.CbalError, match="need the function mean_colour"):
+        cbal.load_model(path)
+    with pytest.raises(cbal.CbalError, match="learnt from"):
+        cbal.load_model(path, features=lambda pixels: pixels.max(axis=(1, 2)))
+    assert cbal.load_model(path, features=mean_colour).predict(slide).equals(expected)
 
 
 def test_the_commands_take_a_model_to_new_slides(project, answer, tmp_path):

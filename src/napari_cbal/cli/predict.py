@@ -32,6 +32,7 @@ _EXTRAS = {
     help=f"Write this too, beside the table. May be repeated. One of: {', '.join(_EXTRAS)}.",
 )
 @click.option("--um-per-px", type=float, help="Pixel size of SLIDES in µm, in place of their own.")
+@click.option("--features", help="For a MODEL on a network in a folder: as for `cbal extract`.")
 @scheduler_flag
 @json_flag
 def predict(
@@ -40,6 +41,7 @@ def predict(
     out: Path,
     also: tuple[str, ...],
     um_per_px: float | None,
+    features: str | None,
     scheduler: str | None,
     as_json: bool,
 ) -> None:
@@ -54,14 +56,14 @@ def predict(
     with ExitStack() as stack:
         export: Callable[..., list[Path]]
         if source.is_dir() or not (slides or source.is_file()):
-            if slides or um_per_px or scheduler:
+            if slides or um_per_px or features or scheduler:
                 raise click.UsageError(
-                    f"SLIDES, --um-per-px and --scheduler need a saved model, which {source} is "
-                    f"not. Save one with: cbal export {source} model FILE.cbalmodel"
+                    f"SLIDES and their options need a saved model, which {source} is not. "
+                    f"Save one with: cbal export {source} model FILE.cbalmodel"
                 )
             export = stack.enter_context(cbal.Project.open(source)).export
         else:
-            model = cbal.load_model(source)
+            model = cbal.load_model(source, features=features)
             if not slides:
                 raise click.UsageError(f"Name the slides that {source} is to score.")
             new = stack.enter_context(model.on(slides, um_per_px=um_per_px, scheduler=scheduler))

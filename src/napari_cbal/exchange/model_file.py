@@ -4,15 +4,14 @@ import io
 import json
 import zipfile
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from napari_cbal.exchange.plain_trees import PlainTrees
-from napari_cbal.features.extractor import Extractor
-from napari_cbal.features.registry import restore_extractor
+from napari_cbal.exchange.saved_features import SavedFeatures
 from napari_cbal.learning.committee import Committee
 from napari_cbal.learning.embedding import Embedding
 from napari_cbal.learning.models import EstimatorModel, Model
@@ -41,39 +40,7 @@ class ModelFile:
     model: Model
     classes: tuple[str, ...]
     grid: Grid
-    recipe: str
-    features_version: int
-    columns: tuple[str, ...]
-    """The features that the model takes, in its order."""
-
-    @classmethod
-    def of(
-        cls,
-        model: Model,
-        classes: tuple[str, ...],
-        grid: Grid,
-        extractor: Extractor,
-        columns: tuple[str, ...] = (),
-    ) -> Self:
-        """Empty `columns` means all of the extractor's."""
-        used = columns or extractor.columns
-        return cls(model, classes, grid, extractor.recipe, extractor.version, used)
-
-    def extractor(self) -> Extractor:
-        """The feature set, provided that it still gives the numbers that the model learnt."""
-        extractor = restore_extractor(self.recipe)
-        if extractor.version != self.features_version:
-            raise ModelFileError(
-                f"The model learnt from version {self.features_version} of the features "
-                f"{extractor.name!r}, and this napari-cbal computes version {extractor.version}. "
-                "Use the napari-cbal that saved it, or save it again from its project."
-            )
-        if missing := set(self.columns) - set(extractor.columns):
-            raise ModelFileError(
-                f"The model needs the feature {min(missing)!r}, which {extractor.name!r} lacks. "
-                "Save it again from its project."
-            )
-        return extractor
+    features: SavedFeatures
 
 
 class _Header(BaseModel):
@@ -82,9 +49,7 @@ class _Header(BaseModel):
     kind: Literal["steered", "committee"]
     classes: tuple[str, ...] = Field(min_length=2, max_length=MAX_CLASSES)
     grid: dict[str, float]
-    features: str
-    features_version: int
-    columns: tuple[str, ...] = Field(min_length=1)
+    features: SavedFeatures
 
 
 def model_to_bytes(saved: ModelFile) -> bytes:
@@ -94,9 +59,7 @@ def model_to_bytes(saved: ModelFile) -> bytes:
         kind=kind,
         classes=saved.classes,
         grid=saved.grid.model_dump(),
-        features=saved.recipe,
-        features_version=saved.features_version,
-        columns=saved.columns,
+        features=saved.features,
     )
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
@@ -112,13 +75,13 @@ def model_to_bytes(saved: ModelFile) -> bytes:
 
 
 def model_from_bytes(data: bytes, name: str = "The model file") -> ModelFile:
-    """`name` is what errors call the file. Call `extractor()` on the result before scoring."""
+    """`name` is what errors call the file."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _require_small(archive, name)
             header = _read_header(archive, name)
             build = _steered if header.kind == "steered" else _committee
-            model = build(archive, len(header.columns), len(header.classes))
+            model = build(archive, len(header.features.columns), len(header.classes))
         grid = Grid(**{key: header.grid[key] for key in Grid.model_fields})
     except ModelFileError:
         raise
@@ -127,9 +90,7 @@ def model_from_bytes(data: bytes, name: str = "The model file") -> ModelFile:
             f"{name} is damaged, or is not a napari-cbal model. Copy it again, or save the model "
             "again from its project."
         ) from error
-    return ModelFile(
-        model, header.classes, grid, header.features, header.features_version, header.columns
-    )
+    return ModelFile(model, header.classes, grid, header.features)
 
 
 def _take_apart(model: Model) -> tuple[Literal["steered", "committee"], _Arrays]:

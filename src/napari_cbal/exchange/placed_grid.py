@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 from skimage.measure import label
 
-from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.arrays import Bools, Floats, Ints
 from napari_cbal.records.grid import Grid
 from napari_cbal.records.slide_entry import SlideEntry
 
@@ -26,6 +26,12 @@ class PlacedGrid:
 
     def tiles(self, rows: Ints, cols: Ints) -> Polygons:
         return self._on_slide(shapely.box(cols, rows, cols + 1, rows + 1))
+
+    def slivers(self, rows: Ints, cols: Ints) -> tuple[Polygons, Bools]:
+        """A point in each of the cells that lie half or more off the slide, and which those are."""
+        tiles = self.tiles(rows, cols)
+        is_sliver = shapely.area(tiles) < 0.51 * self.grid.side_px(self.entry.um_per_px) ** 2
+        return shapely.centroid(tiles[is_sliver]), is_sliver
 
     def patches(self, values: Ints) -> tuple[Polygons, Ints]:
         """One polygon for each patch of equal, non-zero cells that are joined by their sides.
@@ -48,7 +54,7 @@ class PlacedGrid:
     def _on_slide(self, polygons: Polygons) -> Polygons:
         def to_px(corners: Floats) -> Floats:
             px = corners * self.grid.side_px(self.entry.um_per_px)
-            # QuPath keeps two decimals.
-            return np.round(np.minimum(px, self.entry.shape_px[::-1]) - self.origin_px[::-1], 2)
+            cut: Floats = np.minimum(px, self.entry.shape_px[::-1]) - self.origin_px[::-1]
+            return cut.round(2)  # As many decimals as QuPath keeps.
 
         return np.asarray(shapely.transform(polygons, to_px))

@@ -1,11 +1,10 @@
 """The committee's trees as plain arrays, which outlive any version of scikit-learn."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from napari_cbal.learning.committee import Committee
 from napari_cbal.learning.pool import Batch
 from napari_cbal.records.arrays import Floats, Ints
 
@@ -28,7 +27,8 @@ class PlainTrees:
     n_classes: int
 
     @classmethod
-    def of(cls, committee: Committee, n_classes: int) -> Self:
+    def of(cls, committee: Any, n_classes: int) -> Self:
+        """From a fitted `Committee`."""
         trees = [member.tree_ for member in committee.trees_]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])

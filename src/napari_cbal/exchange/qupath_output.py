@@ -22,9 +22,14 @@ _Feature = tuple[str, dict[str, Any]]
 def write_labels(path: Path, placed: PlacedGrid, classes: Sequence[str], labels: Ints) -> None:
     """An annotation for each patch of the grid `labels`, which has 1 to k for the classes."""
     polygons, patch = placed.patches(labels.clip(0))
+    # No outline covers most of a region that is mostly off the slide, but a point labels it.
+    on_rim = labels > 0
+    on_rim[:-1, :-1] = False
+    points, is_sliver = placed.slivers(*np.nonzero(on_rim))
+    codes = _per_patch(patch, labels - 1) + (labels[on_rim][is_sliver] - 1).tolist()
     features = (
         (geometry, {"objectType": "annotation", "classification": _class(classes[code], code)})
-        for geometry, code in zip(_as_json(polygons), _per_patch(patch, labels - 1), strict=True)
+        for geometry, code in zip(_as_json(np.append(polygons, points)), codes, strict=True)
     )
     _write(path, placed, features)
 

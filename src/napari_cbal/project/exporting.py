@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from napari_cbal.exchange import model_file, qupath_output, score_images
 from napari_cbal.exchange.placed_grid import PlacedGrid
+from napari_cbal.exchange.saved_features import SavedFeatures
 from napari_cbal.exchange.table_output import write_pieces
 from napari_cbal.exchange.whole_file import SIGNATURE, whole_file, whole_files
 from napari_cbal.learning.models import Model
@@ -88,9 +89,8 @@ def planned_files(
 
 
 def write_model(workspace: Workspace, model: Model, path: Path) -> None:
-    saved = model_file.ModelFile.of(
-        model, workspace.classes, workspace.grid, workspace.extractor, workspace.columns
-    )
+    features = SavedFeatures.of(workspace.extractor, workspace.columns)
+    saved = model_file.ModelFile(model, workspace.classes, workspace.grid, features)
     data = model_file.model_to_bytes(saved)
     with whole_file(path) as draft:
         draft.write_bytes(data)

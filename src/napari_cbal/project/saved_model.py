@@ -14,6 +14,7 @@ from napari_cbal.exchange.model_file import (
     ModelFileError,
     model_from_bytes,
 )
+from napari_cbal.features.registry import Features
 from napari_cbal.learning.models import Model
 from napari_cbal.project import cohort, creation, exporting, extraction, prediction
 from napari_cbal.project.cohort import PathLike
@@ -33,8 +34,11 @@ def save_model(workspace: Workspace, trainer: Trainer, path: Path) -> Path:
     return path
 
 
-def load_model(path: PathLike) -> "SavedModel":
-    """Open a file from `Project.save_model`. Nothing in it is run."""
+def load_model(path: PathLike, *, features: Features | None = None) -> "SavedModel":
+    """Open a file from `Project.save_model`. Nothing in it is run.
+
+    A model whose features came from a function or a network's folder needs those `features` again.
+    """
     try:
         with Path(path).expanduser().open("rb") as file:
             size = file.seek(0, 2)
@@ -49,22 +53,25 @@ def load_model(path: PathLike) -> "SavedModel":
         raise ModelFileError(
             f"{path} cannot be read as a model ({error.strerror or error}). Check the path."
         ) from error
-    return SavedModel(model_from_bytes(data, str(path)))
+    return SavedModel(model_from_bytes(data, str(path)), features)
 
 
 class SavedModel:
     """A trained model with its classes, grid and features."""
 
-    def __init__(self, saved: ModelFile) -> None:
+    def __init__(self, saved: ModelFile, features: Features | None) -> None:
         self._saved = saved
-        self._extractor = saved.extractor()
+        self._extractor = saved.features.extractor(saved.grid, features)
+        columns = saved.features.columns
+        # As in a project: picking all columns would reorder the sums, and change the last digit.
+        self._columns = () if columns == self._extractor.columns else columns
         self.classes = saved.classes
         self.grid = saved.grid
 
     def __repr__(self) -> str:
         return (
             f"<SavedModel: {', '.join(self.classes)}; {self.grid.region_um:g} µm regions; "
-            f"{len(self._saved.columns)} of the features {self._extractor.name!r}>"
+            f"{len(self._saved.features.columns)} of the features {self._extractor.name!r}>"
         )
 
     def predict(
@@ -89,7 +96,7 @@ class SavedModel:
             creation.create_folder(folder, self.classes, self.grid)
             with closing(creation.open_database(folder)) as database:
                 workspace = Workspace(database, read_only=False)
-                workspace.extractor, workspace.columns = self._extractor, self._saved.columns
+                workspace.extractor, workspace.columns = self._extractor, self._columns
                 cohort.add_slides(workspace, slides, None, um_per_px, silent)
                 yield NewSlides(workspace, self._saved.model, scheduler)
 

@@ -1,0 +1,75 @@
+"""What a model file says about its features, and finding the same ones again."""
+
+import json
+from pathlib import PureWindowsPath
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from napari_cbal.features.extractor import Extractor
+from napari_cbal.features.registry import Features, extractor_for, restore_extractor
+from napari_cbal.records.errors import SettingsError
+from napari_cbal.records.grid import Grid
+
+
+class SavedFeatures(BaseModel, frozen=True):
+    name: str
+    """For a network, a function or joined sets, it has a digest of what they are made of."""
+    version: int
+    recipe: str | None
+    """None where the user must bring a function, or a folder whose path would be private."""
+    needs: tuple[str, ...]
+    """The names of those."""
+    columns: tuple[str, ...] = Field(min_length=1)
+    """The features that the model takes, in its order."""
+
+    @classmethod
+    def of(cls, extractor: Extractor, columns: tuple[str, ...] = ()) -> Self:
+        """Empty `columns` means all of the extractor's."""
+        needs = _local_parts(extractor.recipe)
+        return cls(
+            name=extractor.name,
+            version=extractor.version,
+            recipe=None if needs else extractor.recipe,
+            needs=needs,
+            columns=columns or extractor.columns,
+        )
+
+    def extractor(self, grid: Grid, features: Features | None = None) -> Extractor:
+        """The feature set, provided that it still gives the numbers that the model learnt."""
+        extractor: Extractor | None
+        if features is not None:
+            extractor = extractor_for(features, grid)
+        else:
+            extractor = None if self.recipe is None else restore_extractor(self.recipe)
+        # A file from elsewhere has no say in which folders are read.
+        if extractor is None or (features is None and _local_parts(extractor.recipe)):
+            raise SettingsError(
+                f"The model's features need {' and '.join(self.needs) or 'a folder'}, which a "
+                "model file cannot hold. Give the features as for extraction, with features= or "
+                "--features."
+            )
+        if (extractor.name, extractor.version) != (self.name, self.version):
+            raise SettingsError(
+                f"The model learnt from version {self.version} of the features {self.name!r}, not "
+                f"version {extractor.version} of {extractor.name!r}. Use the same features and "
+                "the napari-cbal that saved it, or save it again from its project."
+            )
+        if missing := set(self.columns) - set(extractor.columns):
+            raise SettingsError(
+                f"The model needs the feature {min(missing)!r}, which {extractor.name!r} lacks. "
+                "Save it again from its project."
+            )
+        return extractor
+
+
+def _local_parts(recipe: str) -> tuple[str, ...]:
+    """The functions and the networks in folders that a recipe uses, in words."""
+    if recipe.startswith("["):
+        return tuple(need for part in json.loads(recipe) for need in _local_parts(part))
+    part: dict[str, Any] = json.loads(recipe) if recipe.lstrip().startswith("{") else {}
+    if "label" in part:
+        return (f"the function {part['label']}",)
+    if "source" in part and part["revision"] is None:
+        return (f"the network folder {PureWindowsPath(part['source']).name}",)
+    return ()
