@@ -8,6 +8,7 @@ peers are handed decoded regions and store nothing. Each figure is the best of t
 
 import argparse
 import time
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,10 +37,10 @@ def regions_per_cpu_second(job, source):
     return max(rate() for _ in range(3))
 
 
-def file_to_store(path):
+def file_to_store(features, path):
     with TemporaryDirectory() as scratch, cbal.Project.create(Path(scratch) / "a.cbal") as project:
         project.add_slides(path, patient="one")
-        return range(project.extract_features().regions)
+        return range(project.extract_features(features).regions)
 
 
 def main():
@@ -62,13 +63,17 @@ def main():
             for name, peer in peers.items()
         }
         fastest_peer = max(rates.values())
-        kernels = extractor_for("default").describe_pixels
-        rates["ours, features alone"] = regions_per_cpu_second(kernels, pixels)
-        rates["ours, file to store"] = regions_per_cpu_second(file_to_store, path)
+        for features in ("default", "paper"):
+            kernels, whole = (
+                extractor_for(features).describe_pixels,
+                partial(file_to_store, features),
+            )
+            rates[f"{features}, features alone"] = regions_per_cpu_second(kernels, pixels)
+            rates[f"{features}, file to store"] = regions_per_cpu_second(whole, path)
 
-    print(f"{'30 x 30 regions':22}{'per CPU-second':>16}{'to the fastest peer':>22}")
+    print(f"{'30 x 30 regions':24}{'per CPU-second':>16}{'to the fastest peer':>22}")
     for name, rate in rates.items():
-        print(f"{name:22}{rate:16,.0f}{rate / fastest_peer:21.1f}x")
+        print(f"{name:24}{rate:16,.0f}{rate / fastest_peer:21.1f}x")
 
 
 def middle_regions(path):

@@ -1,7 +1,7 @@
 """A named recipe that turns regions of a slide into one vector each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,13 +22,19 @@ class Extractor:
     name: str
     version: int
     columns: tuple[str, ...]
-    measure: Callable[[Pixels], Floats]
+    measure: Callable[[Pixels], Floats] = field(compare=False)
     """From RGB pixels (n, side, side, 3) to (n, columns). A module-level function pickles."""
+    details: str = field(default="", compare=False)
+    """The recipe of a set that is not built in."""
 
     @property
     def recipe(self) -> str:
         """Text from which `restore_extractor` makes this extractor again."""
-        return self.name
+        return self.details or self.name
+
+    def side_px(self, grid: Grid) -> int:
+        """The most pixels across that a region is read at, which is a measure of the work."""
+        return grid.region_px
 
     def describe(self, slide: Slide, grid: Grid, rows: Ints, cols: Ints) -> Floats:
         """One float32 row for each region: all NaN where it is unreadable, else finite.
@@ -36,8 +42,10 @@ class Extractor:
         Safe to call from several threads, and starts none.
         """
         pixels, readable = read_regions(slide, grid, rows, cols)
-        table = self.describe_pixels(pixels)
-        table[~readable] = np.nan
+        if readable.all():
+            return self.describe_pixels(pixels)
+        table = np.full((len(pixels), len(self.columns)), np.nan, np.float32)
+        table[readable] = self.describe_pixels(pixels[readable])
         return table
 
     def describe_pixels(self, pixels: Pixels) -> Floats:

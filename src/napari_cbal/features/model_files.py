@@ -1,0 +1,57 @@
+"""The files of a pretrained model, in a folder or on the Hugging Face Hub."""
+
+import hashlib
+from pathlib import Path
+
+from napari_cbal.records.errors import SettingsError
+
+_SETTINGS = ("config.json", "preprocessor_config.json", "processor_config.json")
+_WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return sorted(file for pattern in _WEIGHTS for file in folder.glob(pattern))
+
+
+def model_digest(folder: Path, source: str) -> str:
+    """A checksum of everything that the model's output depends on."""
+    if not (folder / "config.json").is_file():
+        raise SettingsError(
+            f"There is no model at {source}: config.json is missing. Give a folder that holds it "
+            "and model.safetensors."
+        )
+    if not (weights := weight_files(folder)):
+        raise SettingsError(
+            f"{source} has no model.safetensors. Other weight files are pickles, which can run "
+            "code, and are never loaded. Convert the model to safetensors and give its folder."
+        )
+    digest = hashlib.sha256()
+    for file in [*filter(Path.is_file, map(folder.joinpath, _SETTINGS)), *weights]:
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
+def download(name: str, revision: str | None) -> Path:
+    """The model's folder in the user's Hugging Face cache, which is named for its revision."""
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        patterns = [*_SETTINGS, *_WEIGHTS]
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+    except errors.GatedRepoError as error:
+        raise SettingsError(
+            f"The model {name} is gated. Ask for access at https://huggingface.co/{name}, then "
+            "sign in with `hf auth login` or set HF_TOKEN."
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise SettingsError(
+            f"{name} is neither a folder nor a model on huggingface.co. Check its spelling. For "
+            "a private model, sign in with `hf auth login` or set HF_TOKEN."
+        ) from error
+    except Exception as error:  # The client lets its HTTP library's own errors through.
+        raise SettingsError(
+            f"The model {name} is not on this computer and could not be downloaded "
+            f"({type(error).__name__}). Check the name and the connection, or run `hf download "
+            f"{name} --local-dir FOLDER` on a computer that is online, and give that folder."
+        ) from error
