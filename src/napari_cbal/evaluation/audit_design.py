@@ -6,12 +6,12 @@ import numpy as np
 
 from napari_cbal.records.arrays import Bools, Floats, Ints
 
-CALLED_RESERVE = 0.25
+CALLED_RESERVE = 0.18
 """Share of the sample set aside for regions called the target, on top of their natural share.
 
 It multiplies their rate many times where they are rare, and hardly at all where they are common.
 """
-EVEN_SHARE = 0.4
+EVEN_SHARE = 0.6
 """Share of the other draws that ignores the score, because misses hide among low scores."""
 DRAWS_PER_STRATUM = 25
 MAX_STRATA_PER_CALL = 20

@@ -15,6 +15,7 @@ from napari_cbal.records.errors import NotReadyError
 
 MAX_CURVE_POINTS = 1000
 FEW_TARGETS = 20
+FEW_PATIENTS = 10
 _NEED_PREVALENCE = ("ppv", "average_precision", "error_rate", "prevalence")
 
 
@@ -104,10 +105,11 @@ def estimate_from(
         calibration = calibrate(merged, weights)
     names = [target, f"not {target}"]
     answers = tally.matrix(merged.counts.astype(float)).astype(int)
+    patients = len(np.unique(merged.patients[merged.counts]))
     findings = [
         *record.findings(int(answers.sum())),
         *([] if skipped is None else _about_skips(sample, skipped, target)),
-        *_about_results(found, int(answers[0].sum()), target),
+        *_about_results(found, int(answers[0].sum()), patients, target),
     ]
     return AuditEstimate(
         target,
@@ -117,7 +119,7 @@ def estimate_from(
         roc=roc,
         precision_recall=precision_recall,
         calibration=calibration,
-        patients=len(np.unique(merged.patients[merged.counts])),
+        patients=patients,
         findings=tuple(findings),
         record=record,
     )
@@ -166,7 +168,9 @@ def _about_skips(sample: AuditSample, skipped: Ints, target: str) -> list[str]:
     ]
 
 
-def _about_results(found: dict[str, Measure], targets: int, target: str) -> list[str]:
+def _about_results(
+    found: dict[str, Measure], targets: int, patients: int, target: str
+) -> list[str]:
     findings = []
     lacking: dict[str, list[str]] = {}
     for name, measure in found.items():
@@ -175,14 +179,26 @@ def _about_results(found: dict[str, Measure], targets: int, target: str) -> list
     for reason, titles in lacking.items():
         which = "any measure" if len(titles) == len(found) else ", ".join(titles)
         findings.append(f"There is no interval for {which} ({reason}).")
+    if patients < FEW_PATIENTS:
+        findings.append(
+            f"Held-out patients are few ({patients}), and patients differ. More of them would say "
+            "more about new patients than more answers would."
+        )
     if targets < FEW_TARGETS:
         findings.append(
-            f"The answers hold only {targets} regions of {target}, so little is known about "
-            "sensitivity. More answers, or more held-out patients, would help."
+            f"The answers hold few regions of {target} ({targets}), so sensitivity and average "
+            "precision are imprecise, and tend to come out too high."
         )
     auc, ppv = found["auc"].interval, found["ppv"].value
     if auc is not None and auc[0] <= 0.5:
         findings.append("The model has not been shown to rank regions better than chance.")
+    sensitivity = found["sensitivity"].value
+    if sensitivity is not None and sensitivity < 0.5:
+        findings.append(
+            f"The model's calls miss most regions of {target} ({1 - sensitivity:.0%}), so a "
+            "region that is not called is not cleared. The ROC curve shows what a lower "
+            "threshold would find."
+        )
     if ppv is not None and ppv < 0.5:
         findings.append(
             f"Most regions that the model calls {target} are not ({1 - ppv:.0%}). Its calls "

@@ -41,7 +41,7 @@ class AuditRecord:
         notes = {
             f"These figures describe only the slides with exhaustive labels, and not {left_out}. "
             "Slides are often outlined because of what they show, so measures that depend on "
-            "prevalence are withheld. An audit covers all held-out slides.": self.slides_were_picked,
+            "prevalence are withheld. An audit covers them all.": self.slides_were_picked,
             f"The audit does not cover {left_out}, held out after it was drawn.": (
                 self.basis == "audit" and self.slides_left_out
             ),

@@ -26,7 +26,6 @@ class ModelStamp(BaseModel, frozen=True):
 
     digest: str
     strategy: str
-    features: str
     labels: int
     earlier_results: int
 
@@ -34,8 +33,10 @@ class ModelStamp(BaseModel, frozen=True):
     def of(cls, workspace: Workspace, trainer: Trainer) -> Self:
         with workspace.lock:
             setup, settings, own = trainer.setup(), workspace.settings, workspace.classifier
-            extractor = f"{workspace.extractor.name}, version {workspace.extractor.version}"
-            made_by = settings.strategy.model_dump(exclude={"quota"}), settings.seed, repr(own)
+            extractor = workspace.extractor.name, workspace.extractor.version
+            strategy = settings.strategy
+            quota = strategy.quota_for(workspace.classes) if strategy.discards_surplus else None
+            made_by = strategy.model_dump(exclude={"quota"}), quota, settings.seed, repr(own)
             made_of = sorted(setup.slides), extractor, workspace.columns
         labelled = setup.history.labelled
         digest = hashlib.sha256(repr((made_by, made_of)).encode())
@@ -45,8 +46,7 @@ class ModelStamp(BaseModel, frozen=True):
         others = set(exhaustive_sightings(workspace).models) - {digest.hexdigest()}
         return cls(
             digest=digest.hexdigest(),
-            strategy=settings.strategy.name + ("" if own is None else f", {type(own).__name__}"),
-            features=extractor,
+            strategy=strategy.name + ("" if own is None else f", {type(own).__name__}"),
             labels=len(labelled),
             earlier_results=audits_seen + len(others),
         )

@@ -1,8 +1,9 @@
 """Slides with their scores laid over them."""
 
+import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -55,3 +56,20 @@ def heat_map_sheet(heat_maps: Sequence[HeatMap], class_name: str) -> Figure:
     bar = figure.colorbar(images[0], ax=figure.axes, shrink=0.6)
     bar.set_label(f"Score for {class_name} (uncalibrated)", parse_math=False)
     return figure
+
+
+def heat_map_jpeg(heat_map: HeatMap, max_px: int) -> bytes:
+    """The map alone, without its title. A pixel shows its highest score, so no focus is lost."""
+    step = math.ceil(2 * max(heat_map.scores.shape) / max_px)
+    scores = heat_map.scores
+    for axis, length in enumerate(scores.shape):
+        scores = np.fmax.reduceat(scores, range(0, length, step), axis)
+    height, width = (np.divide(heat_map.size_um, max(heat_map.size_um)) * max_px).clip(8)
+    figure = Figure(figsize=(width / 100, height / 100), dpi=100)
+    axes = figure.add_axes((0, 0, 1, 1), frame_on=False)
+    draw_heat_map(
+        axes, replace(heat_map, title="", scores=scores, region_um=step * heat_map.region_um)
+    )
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="jpeg", pil_kwargs={"quality": 80, "subsampling": 0})
+    return drawn.getvalue()
