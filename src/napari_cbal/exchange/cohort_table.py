@@ -18,10 +18,14 @@ _ID = "(id|identifier|no|nr|num|number|code|name)?"
 _SPELLINGS = {
     "path": ["paths?", "(file|slide|image|wsi|full)path", "(slide|image|wsi)?file(name)?"],
     "slide": ["slide", "slide(name|id)"],
-    "patient": ["patients?", f"(patient|pat|pt){_ID}|pid", f"(subject|participant|donor){_ID}"],
+    "patient": [
+        "patients?",
+        f"(patient|pat|pt){_ID}|pid",
+        f"(subject|participant|donor){_ID}",
+        f"case{_ID}",
+    ],
     "um_per_px": ["(um|microns?)(per)?(px|pixel)", "mpp|pixelsize(um|microns?)?"],
 }
-_SPELLINGS["patient"].append(f"case{_ID}")  # One patient can have several cases.
 _LIKE_PATIENT = "pati?ent|pa[cz]ient|subject|participant|donor|person|proband|individual|mrn|^case"
 
 
@@ -48,6 +52,7 @@ def read_cohort(path: Path) -> list[CohortRow]:
     if "patient" not in columns:
         _require_none_like_patient(path, cells)
     table = pd.DataFrame({role: cells[name] for role, name in columns.items()})
+    table["patient"] = _patients(path, table["patient"]) if "patient" in table else ""
     # Nobody scans at 1,234 µm a pixel, so a comma here can only be a decimal mark.
     table["um_per_px"] = table["um_per_px"].str.replace(",", ".") if "um_per_px" in table else ""
     table = with_numbers(path, table, text=("path", "slide", "patient"), numeric=["um_per_px"])
@@ -55,9 +60,7 @@ def read_cohort(path: Path) -> list[CohortRow]:
         CohortRow(
             _located(path, line, row["path"]),
             row.get("slide") or None,
-            None
-            if row.get("patient", "").lower() in (*MISSING, "unknown", "?")
-            else row["patient"],
+            row["patient"] or None,
             None if math.isnan(row["um_per_px"]) else row["um_per_px"],
         )
         for line, row in table.to_dict("index").items()
@@ -79,6 +82,20 @@ def _column(path: Path, cells: pd.DataFrame, role: str) -> str | None:
         if names:
             return names[0]
     return None
+
+
+def _patients(path: Path, written: pd.Series) -> pd.Series:
+    """Each patient under one spelling, and nobody under a word that means "not known"."""
+    ids = written.str.normalize("NFC")
+    ids = ids.mask(ids.str.lower().isin([*MISSING, "unknown", "?"]), "")
+    first: dict[str, str] = {}
+    for line, id_ in ids.items():
+        if (other := first.setdefault(id_.casefold(), id_)) != id_:
+            raise TableError(
+                f"{path}, line {line}: patient {id_!r} differs from {other!r} only in letter "
+                "case. Spell them alike if they are one patient, and apart if not."
+            )
+    return ids
 
 
 def _require_none_like_patient(path: Path, cells: pd.DataFrame) -> None:

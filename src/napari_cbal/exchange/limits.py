@@ -14,7 +14,8 @@ MAX_BYTES = 512 * 2**20  # Of a file, and of what it inflates to.
 MAX_VALUES = 50_000_000  # Cells of a table, or values of a JSON file.
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 20_000
-MAX_TAGS = 10_000_000
+MAX_BRACKETS = 20_000_000  # Lists and objects of a JSON file; each vertex is a list.
+MAX_ELEMENTS = 1_000_000  # Of an XML file, apart from its vertices.
 MAX_DEPTH = 100
 MAX_OVERLAPS = 10_000_000  # Pairs of outlines on one slide whose bounding boxes meet.
 

@@ -11,7 +11,12 @@ from napari_cbal.records.errors import TableError
 MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "–", "#n/a", "#div/0!", "#num!", "#value!")
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}%?"
+_ONLY_DECIMAL_COMMA = r"-?(?:0,[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,}))"
 _SPACE = "[ '’\u00a0\u2009\u202f]"
+_UNCLEAR = (
+    "could have a decimal mark or a thousands separator. Save the table without thousands "
+    "separators, and with one decimal mark throughout."
+)
 
 
 def with_numbers(
@@ -22,13 +27,15 @@ def with_numbers(
     The index holds the line numbers for messages.
     """
     result = dict(cells.items())
-    plain, spelled = [], {}
+    pointed, spelled, in_table = [], {}, set()
     for name, column in cells.items():
         if name in text:
             continue
+        # Most columns are plain, and are spared the patterns, which take five times as long.
+        has_point = column.str.contains(".", regex=False).any()
+        has_commas = not has_point and column.head(1000).str.fullmatch(_ONLY_DECIMAL_COMMA).any()
         try:
-            result[name] = _floats(column)
-            plain.append(column)
+            result[name] = _floats(column.str.replace(",", ".") if has_commas else column)
         except pa.ArrowInvalid:
             values = _tidied(column)
             is_number = _fits(values, ".") | _fits(values, ",")
@@ -36,16 +43,18 @@ def with_numbers(
                 remedy = "Write a number there, or leave the cell empty."
                 _refuse(path, column, ~is_number, f"is not a number. {remedy}")
                 spelled[name] = values
+                in_table |= _marks_shown(values)
+        else:
+            pointed += [name] if has_point else []
+            in_table |= {","} if has_commas else set()
 
-    shown = {name: _marks_shown(values) for name, values in spelled.items()}
-    in_table: set[str] = set().union(*shown.values())
     if "," in in_table:  # Then a column of 1.234 and 56 is not as plain as it looked.
-        for column in plain:
-            if column.head(1000).str.contains(".", regex=False).any():
-                spelled[column.name] = values = _tidied(column)
-                shown[column.name] = _marks_shown(values)
+        spelled |= {name: _tidied(cells[name]) for name in pointed}
     for name, values in spelled.items():
-        result[name] = _converted(path, cells[name], values, shown[name] or in_table)
+        marks = _marks_shown(values)
+        if not marks and len(in_table) > 1:
+            _refuse(path, cells[name], values.str.fullmatch(_EITHER_WAY), _UNCLEAR)
+        result[name] = _converted(path, cells[name], values, marks or in_table)
     return pd.DataFrame(result, cells.index)
 
 
@@ -81,14 +90,8 @@ def _converted(path: Path, column: pd.Series, values: pd.Series, marks: set[str]
     if has_other.any():
         unclear = has_other & values.str.fullmatch(_EITHER_WAY)
         # A 1,234.5 in the column shows what its 1,234 means.
-        if not (has_other & ~unclear).any():
-            _refuse(
-                path,
-                column,
-                unclear,
-                "could have a decimal mark or a thousands separator. Save the table without "
-                "thousands separators, and with one decimal mark throughout.",
-            )
+        if unclear.equals(has_other):
+            _refuse(path, column, unclear, _UNCLEAR)
         problem = f"does not have the column's decimal mark, {mark!r}. Use one throughout."
         _refuse(path, column, ~_fits(values, mark), problem)
     bare = values.str.replace(f"[{other}%]|{_SPACE}", "", regex=True).str.replace(mark, ".")

@@ -45,6 +45,8 @@ def read_qupath(path: str | os.PathLike[str]) -> list[Outline]:
 def parse_geojson(data: bytes) -> list[Outline]:
     if data.count(b",") > limits.MAX_VALUES:
         raise limits.TooLarge(limits.MAX_VALUES, "values")
+    if data.count(b"[") + data.count(b"{") > limits.MAX_BRACKETS:
+        raise limits.TooLarge(limits.MAX_BRACKETS, "vertices and objects")
     try:
         return list(_outlines(json.loads(decode(data), object_hook=_with_shape), 0))
     except RecursionError:

@@ -18,18 +18,20 @@ from napari_cbal.records.errors import TableError
 
 IsKnown = Callable[[str], bool]
 Rows = Sequence[Sequence[str]]
+_BLANKS = " \t\r\n\u00a0\u2009\u202f\u3000\u200b\ufeff"
+_TOTALS = ("total", "totals", "grand total", "sum")
 _HEAD = 100  # Rows in which the separator and the header are looked for.
 
 
 def read_cells(path: Path, is_known: IsKnown) -> pd.DataFrame:
-    """Stripped text, without blank rows and unnamed columns, indexed by line.
+    """Stripped text, without blank rows, a last row of totals and unnamed columns, indexed by line.
 
     `is_known` recognises column names that the caller expects, which helps to find the header.
     """
     read = _read_workbook if path.suffix.lower() in (".xlsx", ".xlsm") else _read_delimited
     with limits.reading(path, TableError, "Save it again as CSV UTF-8 or xlsx."):
         cells = read(path, is_known)
-    cells = pd.DataFrame({key: column.str.strip() for key, column in cells.items()})
+    cells = pd.DataFrame({key: column.str.strip(_BLANKS) for key, column in cells.items()})
     header, body = cells.iloc[0], cells.iloc[1:]
     header = header[header != ""]
     if header.duplicated().any():
@@ -41,7 +43,10 @@ def read_cells(path: Path, is_known: IsKnown) -> pd.DataFrame:
     body = body[header.index]
     # Tables that were joined end to end repeat their header.
     holds_data = (body != "").any(axis=1) & (body != header).any(axis=1)
-    return (body if holds_data.all() else body[holds_data]).set_axis(list(header), axis=1)
+    body = body if holds_data.all() else body[holds_data]
+    if body.size and body.iloc[-1, 0].lower().rstrip(":") in _TOTALS:
+        body = body[:-1]
+    return body.set_axis(list(header), axis=1)
 
 
 def _header_position(head: Rows, is_known: IsKnown) -> int:
@@ -58,19 +63,19 @@ def _header_position(head: Rows, is_known: IsKnown) -> int:
     uses = Counter(column for used in wide.values() for column in used)
     # R and pandas leave the first column unnamed.
     usual = set(sorted(column for column, count in uses.items() if 2 * count > len(wide))[1:])
-
-    def merit(position: int) -> tuple[bool, ...]:
-        known = any(is_known(cell.strip()) for cell in head[position])
-        is_wide = position in wide
-        return known and is_wide, known, is_wide and usual <= filled[position], position + 1 in wide
-
-    return max(filled, key=lambda position: merit(position)[: 4 if widest == 2 else 3])
+    known = {at for at in filled if any(is_known(cell.strip()) for cell in head[at])}
+    complete = {at for at, used in wide.items() if usual <= used}
+    first = min(known & complete or known & wide.keys() or complete or wide)
+    # Data under a header that is too short must not take its place.
+    if first not in known:
+        return min((at for at in known if at < first), default=first)
+    return first
 
 
 def _read_delimited(path: Path, is_known: IsKnown) -> pd.DataFrame:
     from clevercsv import Detector
 
-    text = decode(limits.read_bytes(path))
+    text = decode(limits.read_bytes(path)).replace("\0", "")  # Fixed-width exports pad with it.
     lines = list(islice(io.StringIO(text[: 2**22], newline=""), _HEAD))
     sample = "".join(line for line in lines if line.strip())[: 2**14]
     if not sample:

@@ -15,7 +15,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Every cell as stripped text, so that an id such as 007 stays what it is.
 
-    A title above the header, blank rows and columns without a name are left out.
+    A title above the header, blank rows, a last row of totals and unnamed columns are left out.
     """
     return read_cells(Path(path).expanduser(), lambda name: False).reset_index(drop=True)
 
@@ -35,4 +35,6 @@ def read_measurements(
         if name not in cells:
             alike = [column for column in cells if column.casefold() == folded]
             cells = cells.rename(columns=dict.fromkeys(alike[:1], name))
+        if name in cells:  # macOS stores accents apart, which would make two patients of one.
+            cells[name] = cells[name].str.normalize("NFC")
     return with_numbers(path, cells, text=asked.values()).reset_index(drop=True)

@@ -1,7 +1,9 @@
 """The XML of ASAP, which CAMELYON uses, and of Aperio ImageScope."""
 
 import re
+from array import array
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -33,8 +35,6 @@ def read_xml(path: Path) -> list[Outline]:
 
 
 def parse_xml(data: bytes) -> list[Outline]:
-    if data.count(b"<") > limits.MAX_TAGS:
-        raise limits.TooLarge(limits.MAX_TAGS, "tags")
     parser = DefusedXMLParser(target=_LeanTree())
     try:
         parser.feed(data)
@@ -58,6 +58,7 @@ class _LeanTree:
     def __init__(self) -> None:
         self._builder = TreeBuilder(element_factory=_Node)
         self._open: list[Any] = []
+        self._elements = count(1)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if len(self._open) >= limits.MAX_DEPTH:
@@ -67,6 +68,8 @@ class _LeanTree:
                 self._open[-1].points.append(float(text.replace(",", ".")))
             self._open.append(self._open[-1])
         else:
+            if next(self._elements) > limits.MAX_ELEMENTS:
+                raise limits.TooLarge(limits.MAX_ELEMENTS, "elements other than vertices")
             self._open.append(self._builder.start(tag.rpartition("}")[2], attributes))
 
     def end(self, tag: str) -> None:
@@ -79,14 +82,16 @@ class _LeanTree:
 
 
 class _Node(Element):
+    __slots__ = ("points",)
+
     def __init__(self, tag: str, attributes: dict[str, str]) -> None:
         super().__init__(tag, attributes)
-        self.points: list[float] = []
+        self.points = array("d")
 
 
 def _points(node: Element) -> Floats:
-    values = [value for each in node.iter() if isinstance(each, _Node) for value in each.points]
-    points = np.reshape(values, (-1, 3))
+    points = np.concatenate([each.points for each in node.iter() if isinstance(each, _Node)])
+    points = points.reshape(-1, 3)
     return checked_points(points[np.argsort(points[:, 2], kind="stable"), :2])
 
 
