@@ -12,6 +12,14 @@ from napari_cbal.project.exporting import SLIDE_WRITERS, place_grid
 from napari_cbal.records.errors import NotReadyError, SettingsError
 
 
+def save_layer(path: str, layers: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
+    """The manifest admits a second layer only to rank behind napari's own writers."""
+    if len(layers) != 1:
+        raise SettingsError(f"{path} can hold one layer. Select only the labels or the confidence.")
+    [(data, attributes, kind)] = layers
+    return (write_labels if kind == "labels" else write_confidence)(path, data, attributes)
+
+
 def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """GeoJSON for QuPath. Excluded regions are left out."""
     classes = _origin(attributes, "labels")["classes"]
