@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_cbal.features.registry import extractor_for
+from napari_cbal.features.registry import Features, extractor_for
 from napari_cbal.project.slide_features import AREA_PX, SlideFeatures, open_entry
 from napari_cbal.project.tasks import Scheduler, run_graph
 from napari_cbal.project.upkeep import take_changed_files
@@ -38,7 +38,7 @@ class Extraction:
 
 
 def extract(
-    workspace: Workspace, features: Any, progress: Progress, scheduler: Scheduler = None
+    workspace: Workspace, features: Features | None, progress: Progress, scheduler: Scheduler = None
 ) -> Extraction:
     """Bring every slide's cache up to date. A slide that fails does not stop the others."""
     if not workspace.slides:
@@ -91,8 +91,8 @@ def extract(
     return Extraction(len(jobs), described.total(), dict(unreadable))
 
 
-def _choose_features(workspace: Workspace, features: Any) -> None:
-    extractor = None if features is None else extractor_for(features)
+def _choose_features(workspace: Workspace, features: Features | None) -> None:
+    extractor = None if features is None else extractor_for(features, workspace.grid)
     with workspace.writing():
         if extractor is not None:
             if extractor.recipe != workspace.extractor.recipe:
@@ -112,7 +112,7 @@ def _complete(workspace: Workspace, job: SlideFeatures) -> None:
 
 
 def _areas(job: SlideFeatures) -> Iterator[Area]:
-    side = BLOCK * max(1, round(AREA_PX / (BLOCK * job.grid.region_px)))
+    side = BLOCK * max(1, round(AREA_PX / (BLOCK * job.extractor.side_px(job.grid))))
     rows, cols, _ = job.cache.shape
     for top, left in product(range(0, rows, side), range(0, cols, side)):
         yield slice(top, min(top + side, rows)), slice(left, min(left + side, cols))

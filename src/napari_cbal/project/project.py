@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from napari_cbal.features.registry import Features
 from napari_cbal.learning.models import Model
 from napari_cbal.project import classes as class_list
 from napari_cbal.project import (
@@ -41,8 +42,8 @@ from napari_cbal.store.cache import TISSUE
 # Jobs with heavy libraries of their own are imported when called, so that a project opens quickly.
 if TYPE_CHECKING:
     from napari_cbal.evaluation.audit_estimate import AuditEstimate
-    from napari_cbal.evaluation.simulation import Simulation
     from napari_cbal.project.audit import Audit
+    from napari_cbal.project.experiments import Experiment
     from napari_cbal.project.importing import ImportReport
 
 
@@ -194,7 +195,7 @@ class Project:
 
     def extract_features(
         self,
-        features: Any = None,
+        features: Features | None = None,
         *,
         scheduler: Scheduler = None,
         progress: Progress = silent,
@@ -205,6 +206,10 @@ class Project:
         `scheduler` is a dask.distributed address or Client; without one, all local cores work.
         """
         return extraction.extract(self._workspace, features, progress, scheduler)
+
+    @property
+    def feature_set(self) -> str:
+        return self._workspace.extractor.name
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -352,8 +357,12 @@ class Project:
 
     def simulate(
         self, experiment: str = "strategies", *, progress: Progress = silent, **settings: Any
-    ) -> "Simulation":
-        """Replay the loop many times, with the project's labels answering. Nothing is stored."""
+    ) -> "Experiment":
+        """Replay the loop many times, with the project's labels answering.
+
+        `experiment` is "strategies", "ratios" or "cost"; `settings` are those of
+        `ExperimentSettings`. No label is stored, but the patients used count as trained on.
+        """
         from napari_cbal.project.experiments import simulate
 
         return simulate(self._workspace, self._trainer, experiment, settings, progress)

@@ -107,7 +107,7 @@ class SlideFeatures:
         absent = np.flatnonzero(np.isnan(vectors[:, 0]))  # Labelled glass, or a damaged cache.
         if len(absent):
             slide = open_entry(self.entry)
-            step = max(1, AREA_PX**2 // self.grid.region_px**2)
+            step = max(1, AREA_PX**2 // self.extractor.side_px(self.grid) ** 2)
             for part in np.split(absent, range(step, len(absent), step)):
                 vectors[part] = self.extractor.describe(slide, self.grid, rows[part], cols[part])
             with suppress(ProjectError):

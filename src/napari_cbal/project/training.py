@@ -89,7 +89,8 @@ class Trainer:
             history = history.where(~np.isin(slide_of(history.log["region"]), [*space.held_out]))
         seed, excluded = space.settings.seed, history.excluded
         described_by = space.extractor, space.columns, space.grid, space.geometry_changes
-        key = slides, space.extracted, described_by, seed, excluded.tobytes()
+        # A user's function equals its stand-in from the cache, but only it can describe pixels.
+        key = slides, space.extracted, described_by, id(space.extractor), seed, excluded.tobytes()
         if key != self._pool_key or space.pool is not self._setup.only:
             features = {id_: space.features(space.slides_by_id[id_]) for id_ in slides}
             self._pool_key, self._pool = key, StoredPool(features, space.pool, excluded, seed)
