@@ -32,6 +32,7 @@ class Sight(Protocol):
     @property
     def drawn_at(self) -> float | None: ...
     def shows(self, region: Region) -> bool: ...
+    def hurry(self) -> None: ...
     def prefetch(self, regions: list[Region]) -> None: ...
 
 
@@ -162,6 +163,7 @@ class Answering:
         if not self._sight.shows(target):
             self.show_target()
         elif self._sight.is_drawn:
+            self._sight.hurry()
             self._step(lambda: (settle_pick if self._picked else query)(target))
 
     def _reset(self) -> None:

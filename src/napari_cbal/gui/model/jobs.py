@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from threading import Thread
+from threading import Event, Thread
 from typing import Any, TypeVar
 
 from psygnal import Signal
@@ -22,6 +22,7 @@ Post = Callable[[Callable[[], object]], None]
 """Queues a call for the main thread. Safe on any thread."""
 
 T = TypeVar("T")
+_LONGEST_PAUSE_S = 0.5
 
 
 @dataclass(eq=False)
@@ -43,6 +44,9 @@ class Jobs:
     failed = Signal(str)
 
     def __init__(self, post: Post) -> None:
+        self.may_run = Event()
+        """While it is clear, jobs that are not urgent wait at their next progress report."""
+        self.may_run.set()
         self._post = post
         self._threads: dict[str, ThreadPoolExecutor] = {}
         self._newest: dict[str, Job] = {}
@@ -63,6 +67,8 @@ class Jobs:
         work: Callable[[Progress], T],
         then: Callable[[T], object] | None = None,
         title: str | None = None,
+        *,
+        urgent: bool = False,
     ) -> None:
         """Run `work` on the lane's thread, and give its result to `then` on the main thread.
 
@@ -77,6 +83,8 @@ class Jobs:
             self.changed.emit()
 
         def progress(done: float, total: float) -> None:
+            if not urgent:
+                self.may_run.wait(_LONGEST_PAUSE_S)
             if job.cancelled:
                 raise Cancelled
             job.fraction = done / total if total else None
@@ -113,6 +121,7 @@ class Jobs:
         """Cancel every job without waiting. `then` runs, on any thread, once all have ended."""
         for job in self._newest.values():
             job.cancelled = True
+        self.may_run.set()
         threads, self._threads, self._newest, self._waiting = self._threads, {}, {}, {}
         was_busy = any(not future.done() for future in self._futures)
 

@@ -137,7 +137,7 @@ class Session:
             self.jobs.cancel(SLIDE_LANE)
             arrive(place)
         else:
-            self.jobs.start(SLIDE_LANE, lambda _: places.open(name), arrive)
+            self.jobs.start(SLIDE_LANE, lambda _: places.open(name), arrive, urgent=True)
 
     def _renew_place(self) -> None:
         """The slide on show may have been removed or relinked, or its grid changed."""

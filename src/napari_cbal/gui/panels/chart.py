@@ -28,7 +28,7 @@ class Chart(QWidget):
         super().__init__()
         self.lines: list[Line] = []
         self._title, self._x_name, self._when_empty = title, x_name, when_empty
-        self.setMinimumHeight(88)
+        self.setMinimumHeight(76)
 
     def plot(self, lines: list[Line]) -> None:
         self.lines = [line for line in lines if len(line.x)]

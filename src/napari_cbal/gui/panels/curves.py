@@ -20,7 +20,7 @@ class Curves(LivePanel):
         self.stability = Chart("Stability", "answers", "Appears after some more answers.")
         self.stability.setToolTip("How well the rare class's map agrees with an earlier one.")
         self._advice = text()
-        fill(self, self.balance, self.cost, self.stability, self._advice)
+        fill(self, self._advice, self.balance, self.cost, self.stability)
         self.layout().setContentsMargins(0, 0, 0, 0)
 
     def refresh(self) -> None:

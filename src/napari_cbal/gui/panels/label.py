@@ -19,7 +19,7 @@ class LabelPanel(LivePanel):
         self.gallery = Gallery(bench.labelling)
         self._answers = AnswerPanel(bench, bench.labelling)
         self._page = GalleryView(bench.session, self.gallery)
-        self._page_help = heading("Click the exceptions, then press the class of the rest.")
+        self._page_help = heading("Click exceptions, then press the rest’s class.")
         self._answers.layout().insertWidget(0, self._page_help)
         self._answers.layout().addWidget(self._page, stretch=1)
         self._progress = text()

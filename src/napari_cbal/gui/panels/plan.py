@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from magicgui.widgets import SpinBox
+from magicgui.widgets import FloatSpinBox, SpinBox
 from qtpy.QtGui import QHideEvent, QShowEvent
 
 from napari_cbal.gui.bench import Bench
@@ -25,9 +25,14 @@ class PlanPanel(LivePanel):
         self._margin = setting(Strategy, "margin", step=0.01, widget_type="FloatSlider")
         self._expert = [setting(Strategy, name) for name in _EXPERT]
         self._seed = setting(LoopSettings, "seed")
-        self._budget = SpinBox(
-            label="Budget", max=1_000_000, tooltip=LoopSettings.model_fields["budget"].description
+        self._budget = FloatSpinBox(
+            label="Budget",
+            max=1_000_000,
+            step=10,
+            tooltip=LoopSettings.model_fields["budget"].description,
         )
+        # magicgui's box for whole numbers cannot show words for zero.
+        self._budget.native.setDecimals(0)
         self._budget.native.setSpecialValueText("no limit")
         self._rounds = SpinBox(
             value=20, min=1, max=1000, label="Rounds ahead", tooltip="How far the forecast looks."
@@ -85,7 +90,7 @@ class PlanPanel(LivePanel):
         strategy = settings.strategy.replace(**{f.name: f.value for f in self._strategy_fields})
         if tuple((quota := self._quota.values()).values()) != strategy.quota_for(classes):
             strategy = strategy.replace(quota=quota)
-        budget = self._budget.value or None
+        budget = round(self._budget.value) or None
         return settings.replace(strategy=strategy, budget=budget, seed=self._seed.value)
 
     def _preview(self) -> None:
@@ -103,7 +108,7 @@ class PlanPanel(LivePanel):
         self._bench.heat_map.choose(margin=strategy.margin)
         use = "Queries come from it." if strategy.asks_in_band else None
         self._band.setText(
-            "Blue on the slide is the doubtful band. "
+            "Cyan marks the doubtful band. "
             + (use or f"Under {strategy.name}, the margin only sets what is shown.")
         )
         self.session.jobs.queue(

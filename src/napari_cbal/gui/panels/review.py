@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QComboBox, QListWidget
 
@@ -33,6 +34,7 @@ class ReviewPanel(LivePanel):
         self._about = text()
         self.stops = without_keys(QListWidget())
         self.stops.setMinimumHeight(100)
+        self.stops.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.stops.setStyleSheet(
             "QListWidget::item { margin: 0px; padding: 1px; min-height: 0px; }"
         )
@@ -76,7 +78,7 @@ class ReviewPanel(LivePanel):
 
     def _list_labels(self) -> None:
         label = self.of_class.currentData()
-        about = "Most doubted first. A class key confirms or changes the label."
+        about = "Most doubted first. A key confirms or changes each."
         self._start(about, lambda project: doubted_labels(project, label))
 
     def _list_hot_spots(self) -> None:

@@ -31,13 +31,13 @@ class Column(IntEnum):
 
 # Title, width and tooltip.
 _HEADERS = (
-    ("Slide", 96, "Click a row to see its slide."),
+    ("Slide", 90, "Click a row to see its slide."),
     ("Patient", 54, "Double-click a cell to change it."),
-    ("µm/px", 46, "The pixel size. Double-click a cell to correct it."),
-    ("Held\nout", 36, "Held-out patients are never asked about or trained on."),
-    ("State", 56, "Whether the slide has its features. Point at a problem to read it."),
-    ("Labels", 46, "Labels of each class."),
-    ("mm²\nuncal.", 46, "The area that the model calls the first class. It is uncalibrated."),
+    ("µm/px", 43, "The pixel size. Double-click a cell to correct it."),
+    ("Held\nout", 32, "Held-out patients are never asked about or trained on."),
+    ("State", 46, "Whether the slide has its features. Point at a problem to read it."),
+    ("Labels", 45, "Labels of each class."),
+    ("mm²\nuncal.", 40, "The area that the model calls the first class. It is uncalibrated."),
 )
 
 
@@ -141,10 +141,10 @@ class SlideRows(QAbstractTableModel):
 
     def _state(self, entry: SlideEntry) -> str:
         if entry.name in self._cohort.problems:
-            return "problem"
+            return "⚠"
         if entry.name in self._session.project.extracted:
             return "ready"
-        return "waiting" if self._session.jobs.busy(PROJECT_LANE) else "new"
+        return "due" if self._session.jobs.busy(PROJECT_LANE) else "new"
 
     def _relist(self) -> None:
         slides = self._session.project.slides if self._session.is_open else {}

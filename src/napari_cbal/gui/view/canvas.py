@@ -14,6 +14,7 @@ from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.view import geometry
 from napari_cbal.gui.view.layers import SlideLayers
 from napari_cbal.gui.view.mouse import Mouse
+from napari_cbal.gui.view.right_of_way import RightOfWay
 from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.errors import CbalError
 from napari_cbal.records.grid import Region
@@ -38,6 +39,7 @@ class Canvas:
         self._session = session
         self._heat_map = heat_map
         self._surface: QOpenGLWidget | None = None
+        self._right_of_way = RightOfWay(session.jobs)
         self._ahead: list[Region] = []
         self._zoom_settled = QTimer()
         self._zoom_settled.setSingleShot(True)
@@ -60,6 +62,7 @@ class Canvas:
         self._zoom_settled.stop()
         self._camera.events.zoom.disconnect(self._on_zoom)
         self.mouse.detach()
+        self._right_of_way.give_up()
 
     @property
     def is_drawn(self) -> bool:
@@ -78,6 +81,10 @@ class Canvas:
             return False
         offset = geometry.centre_um(place, region.row, region.col) - self._camera.center[-2:]
         return bool(np.all(2 * abs(offset) * self._camera.zoom <= self._viewer.canvas.size))
+
+    def hurry(self) -> None:
+        """Put the next frame before all other work."""
+        self._right_of_way.take()
 
     def prefetch(self, regions: list[Region]) -> None:
         """Have a worker open these regions' slides and decode their views, once this one is up."""
@@ -132,6 +139,7 @@ class Canvas:
     def _on_frame(self) -> None:
         if self.drawn_at is None:
             self.drawn_at = time.monotonic()
+            self._right_of_way.give_up()
             self._read_ahead()
 
     def _forget_ahead(self) -> None:

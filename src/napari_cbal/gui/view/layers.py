@@ -23,7 +23,7 @@ MIN_GRID_CELL = 24
 MIN_CLOSE_UP_CELL = 80
 
 LABEL_OPACITY = 0.9
-CLOSE_UP_LABEL_OPACITY = 0.25
+CLOSE_UP_LABEL_OPACITY = 0.15
 
 
 class SlideLayers:
@@ -83,6 +83,7 @@ class SlideLayers:
         """Show a place, and bring back any layer that was deleted. Call `aim` next."""
         before, self._place = self._place, place
         self.set_bare(False)
+        self._draw_outline(self.outline.edge_width)
         if place.levels is not before.levels:
             self._swap_slide()
         if any(layer not in self._viewer.layers for layer in self._stack):
@@ -196,7 +197,9 @@ class SlideLayers:
         # A bright frame inside a dark one shows on glass, on nuclei and on the heat map.
         frames = [geometry.frame(centre, side_um + gap, width_um) for gap in (0, 2 * width_um)]
         was_empty = len(self.outline.data) == 0
-        _set_lines(self.outline, np.concatenate(frames))
+        # The frame lies on the slide, so napari need not measure the whole scene again.
+        with self.outline.events.data.blocker(), self.outline.events.extent.blocker():
+            _set_lines(self.outline, np.concatenate(frames))
         if not np.isclose(self.outline.edge_width, width_um):
             self.outline.edge_width = width_um
         if was_empty:
@@ -207,9 +210,8 @@ class SlideLayers:
         self.set_band(None)
         self.set_feature(None, None)
         # napari keeps the old slide's window into the pyramid, which may lie outside this one.
-        self.slide.visible = False
+        self.slide.corner_pixels = np.zeros((2, 2), int)
         self.slide.data = levels
-        self.slide.corner_pixels = np.array([(0, 0), np.subtract(levels[-1].shape[:2], 1)])
         if self.labels.data.shape != place.grid_shape:
             self.confidence.data = np.full(place.grid_shape, np.nan, np.float32)
             self.labels.data = np.zeros(place.grid_shape, np.uint8)
@@ -258,7 +260,7 @@ def _refill(layer: Any, values: Any) -> None:
 
 
 def _set_lines(layer: Vectors, lines: Floats) -> None:
-    if np.array_equal(layer.data, lines):
+    if layer.data.shape == lines.shape and np.allclose(layer.data, lines, rtol=0, atol=1e-6):
         return
     layer.data = lines
     if not layer.visible:

@@ -1,0 +1,35 @@
+"""From an answer until the next region is on the screen, the main thread goes first."""
+
+import sys
+
+from qtpy.QtCore import QTimer
+
+from napari_cbal.gui.model.jobs import Jobs
+
+_LONGEST_MS = 300
+_USUAL_SWITCH_S = sys.getswitchinterval()
+_HURRIED_SWITCH_S = 5e-5
+
+
+class RightOfWay:
+    """Workers wait at their next progress report, and hand Python back quickly until then.
+
+    Drawing a frame lets go of the interpreter at each of some hundred calls to OpenGL and numpy,
+    and a busy worker would keep it for 5 ms every time.
+    """
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+        self._limit = QTimer()
+        self._limit.setSingleShot(True)
+        self._limit.timeout.connect(self.give_up)
+
+    def take(self) -> None:
+        self._jobs.may_run.clear()
+        sys.setswitchinterval(_HURRIED_SWITCH_S)
+        self._limit.start(_LONGEST_MS)
+
+    def give_up(self) -> None:
+        self._limit.stop()
+        sys.setswitchinterval(_USUAL_SWITCH_S)
+        self._jobs.may_run.set()
