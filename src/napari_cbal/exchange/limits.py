@@ -17,6 +17,7 @@ MAX_COLUMNS = 20_000
 MAX_BRACKETS = 20_000_000  # Lists and objects of a JSON file; each vertex is a list.
 MAX_ELEMENTS = 1_000_000  # Of an XML file, apart from its vertices.
 MAX_DEPTH = 100
+MAX_TANGLE = 500  # Length of an outline that crosses itself, in diagonals of its bounding box.
 MAX_OVERLAPS = 10_000_000  # Pairs of outlines on one slide whose bounding boxes meet.
 
 # zipfile raises RuntimeError for a password, and for a method that it lacks.

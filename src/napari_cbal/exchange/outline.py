@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from napari_cbal.exchange import limits
 from napari_cbal.records.arrays import Floats
 from napari_cbal.records.errors import CbalError
 
@@ -56,8 +57,18 @@ def polygon(points: Floats) -> Geometry:
     shape = shapely.polygons(points)
     if shapely.is_valid(shape):
         return shape
+    # Repair takes time and memory for every crossing, and a scribble has millions.
+    if shape.length > limits.MAX_TANGLE * np.hypot(*np.ptp(points, axis=0)):
+        raise limits.TooLarge(limits.MAX_TANGLE, "diagonals for an outline that crosses itself")
     # The default method would cut out whatever the pen went round twice.
-    return shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    return joined(shapely.make_valid(shape, method="structure", keep_collapsed=False))
+
+
+def joined(polygons: Any) -> Geometry:
+    """One valid geometry from valid polygons, which may overlap or share edges."""
+    parts = shapely.get_parts(polygons)
+    whole = shapely.MultiPolygon(list(parts))
+    return whole if whole.is_valid else shapely.union_all(parts)
 
 
 def ellipse(centre: Floats, first_radius: Floats, second_radius: Floats) -> Geometry:

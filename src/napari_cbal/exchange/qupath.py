@@ -10,7 +10,14 @@ from typing import Any
 import shapely
 
 from napari_cbal.exchange import limits
-from napari_cbal.exchange.outline import AnnotationError, Geometry, Outline, checked_points, polygon
+from napari_cbal.exchange.outline import (
+    AnnotationError,
+    Geometry,
+    Outline,
+    checked_points,
+    joined,
+    polygon,
+)
 from napari_cbal.exchange.text import decode
 
 JSON_SUFFIXES = (".geojson", ".json")
@@ -70,10 +77,7 @@ def _with_shape(node: dict[str, Any]) -> Any:
         case "Polygon":
             return _with_holes(coordinates)
         case "MultiPolygon":
-            parts = shapely.get_parts([_with_holes(rings) for rings in coordinates] or None)
-            parts = parts[~shapely.is_empty(parts)]
-            whole = shapely.MultiPolygon(list(parts))
-            return whole if whole.is_valid else shapely.union_all(parts)
+            return joined([_with_holes(rings) for rings in coordinates] or None)
         case "Point":
             return shapely.Point(*checked_points([coordinates]))
         case "MultiPoint":
@@ -122,10 +126,12 @@ def _outline(feature: dict[str, Any], properties: dict[str, Any]) -> Outline:
     )
 
 
-def _geometry(node: Any) -> Geometry | None:
+def _geometry(node: Any, depth: int = 0) -> Geometry | None:
+    if depth > limits.MAX_DEPTH:
+        raise RecursionError
     if node is None or isinstance(node, shapely.Geometry):
         return node
-    return shapely.GeometryCollection([_geometry(part) for part in node["geometries"]])
+    return shapely.GeometryCollection([_geometry(part, depth + 1) for part in node["geometries"]])
 
 
 def _class_name(classification: Any) -> str | None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import shapely
+
 from napari_cbal.exchange.annotation_files import folded
 from napari_cbal.exchange.outline import Outline
 from napari_cbal.records.errors import SettingsError
@@ -63,11 +65,8 @@ class ClassMatcher:
         if found != "":
             return found
         # Beside classified outlines these are notes, but `rest` would label what they mark.
-        if (
-            outline.name
-            or not among_classified
-            or (self.rest is not None and outline.geometry.area)
-        ):
+        bars_rest = self.rest is not None and shapely.area(outline.geometry) > 0
+        if outline.name or not among_classified or bars_rest:
             name = outline.name or UNCLASSIFIED if among_classified else names[0]
             self.unknown.setdefault(folded(name), name)
         return f"no class; map {UNCLASSIFIED!r} to use them"

@@ -101,7 +101,7 @@ class SlideVotes:
         """Which are on the slide. A pen slips over the edge, but not by a tenth of the slide."""
         size = np.array(self._entry.shape_px[::-1])
         low, high = np.hsplit(shapely.bounds(geometries), 2)
-        is_on: Bools = ((high >= 0) & (low < size)).all(axis=1)
+        is_on = np.asarray(((high >= 0) & (low < size)).all(axis=1))
         slack = size / 10 + self._side_px
         astray = ((low < -slack) | (high > size + slack)).any(axis=1)
         self._tally.skipped += Counter({"outside the slide": int((~is_on).sum())})

@@ -1,0 +1,190 @@
+import gzip
+import json
+import math
+import zipfile
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from shapely import box
+
+from napari_cbal.exchange.annotation_files import read_annotations
+from napari_cbal.exchange.coverage import cover_by_class, simple_parts
+from napari_cbal.exchange.outline import polygon
+from napari_cbal.exchange.qupath import read_qupath
+from tests.exchange.annotations import aperio, aperio_region, asap, corners, feature, geojson
+
+SHAPE = box(10, 20, 40, 30)
+ONE = feature(SHAPE, "Tumor")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content):
+        text = content if isinstance(content, str) else json.dumps(content)
+        path = tmp_path / ("a.xml" if text.startswith("<") else "a.json")
+        path.write_text(text, "utf-8")
+        return read_annotations(path)
+
+    return run
+
+
+@pytest.mark.parametrize("content", [geojson(ONE), [ONE], ONE, ONE["geometry"]])
+def test_top_levels(read, content):
+    [outline] = read(content)
+    assert outline.geometry.equals(SHAPE)
+
+
+def test_compressed(tmp_path):
+    (tmp_path / "a.geojson.gz").write_bytes(gzip.compress(geojson(ONE).encode()))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.geojson", geojson(ONE))
+        archive.writestr("__MACOSX/._a.geojson", "\0")
+    for name in ("a.geojson.gz", "a.zip"):
+        assert [outline.name for outline in read_qupath(tmp_path / name)] == ["Tumor"]
+
+
+@pytest.mark.parametrize(
+    ("classification", "name"),
+    [
+        ({"name": "Tumör", "color": [1, 2, 3]}, "Tumör"),
+        ({"names": ["Tumor", "Positive"]}, "Tumor: Positive"),
+        ("Tumor", "Tumor"),
+        ({"name": "Tumor", "colorRGB": -3670016}, "Tumor"),
+        (None, None),
+    ],
+)
+def test_classifications(read, classification, name):
+    assert read(feature(SHAPE, classification=classification))[0].name == name
+
+
+def test_object_types_and_nuclei(read):
+    nucleus = box(12, 22, 14, 24)
+    outlines = read(
+        [
+            feature(SHAPE, objectType="tile"),
+            ONE | {"properties": {"object_type": "detection"}},
+            ONE | {"properties": {}, "id": "PathCellObject"},
+            feature(SHAPE, objectType="cell") | {"nucleusGeometry": feature(nucleus)["geometry"]},
+            feature(SHAPE, childObjects=[feature(nucleus, objectType="detection")]),
+        ]
+    )
+    kinds = [outline.kind for outline in outlines]
+    assert kinds == ["tile", "detection", "cell", "cell", "annotation", "detection"]
+    assert outlines[3].nucleus.equals(nucleus)
+    assert outlines[2].nucleus is None
+
+
+@pytest.mark.parametrize(
+    "measurements",
+    [
+        {"Area": 2, "Ratio": "NaN"},
+        [{"name": "Area", "value": 2}, {"name": "Ratio", "value": math.nan}],
+    ],
+)
+def test_measurements(read, measurements):
+    [outline] = read(feature(SHAPE, measurements=measurements))
+    np.testing.assert_equal(outline.measurements, {"Area": 2, "Ratio": math.nan})
+
+
+@pytest.mark.parametrize(
+    ("kind", "coordinates", "area"),
+    [
+        ("Polygon", [corners(0, 0, 10, 10), corners(2, 2, 4, 4)], 96),
+        (
+            "MultiPolygon",
+            [[corners(0, 0, 10, 10), corners(2, 2, 4, 4)], [corners(20, 0, 21, 5)]],
+            101,
+        ),
+        ("MultiPolygon", [[corners(0, 0, 10, 10)], [corners(5, 0, 15, 10)]], 150),
+        ("Polygon", [[(0, 0), (10, 10), (10, 0), (0, 10)]], 50),  # A bow tie.
+        ("Polygon", [corners(0, 0, 10, 10) + corners(0, 0, 5, 5)], 100),  # Round a corner twice.
+        ("Polygon", [[(0, 0, 3), (10, 0, 3), (10, 10, 3)]], 50),
+        ("MultiPolygon", [], 0),
+    ],
+)
+def test_holes_parts_and_repairs(read, kind, coordinates, area):
+    [outline] = read({"type": kind, "coordinates": coordinates})
+    assert outline.geometry.is_valid
+    assert outline.geometry.area == area
+
+
+def test_asap_types_order_and_commas(read):
+    square = [("0,5", "0"), ("10,5", "0"), ("10,5", "10"), ("0,5", "10")]
+    kinds = ["Polygon", "Rectangle", "Spline", "PointSet", "Measurement"]
+    *areas, points, ruler, dot = read(
+        asap(*((kind, "a", square) for kind in kinds), ("Dot", "None", [(3, 4)]))
+    )
+    assert [each.geometry.equals(box(0.5, 0, 10.5, 10)) for each in areas] == [True] * 3
+    assert (len(points.geometry.geoms), ruler.geometry.geom_type) == (4, "LineString")
+    assert (points.name, dot.name, dot.geometry.bounds) == ("a", None, (3, 4, 3, 4))
+
+
+@pytest.mark.parametrize(
+    ("group", "hole", "area"),
+    [("_0", "_2", 84), ("_1", "_2", 84), ("metastases", "normal", 84), ("stroma", "normal", 100)],
+)
+def test_camelyon_holes_keep_their_islands(read, group, hole, area):
+    outer, cut, island = read(
+        asap(
+            ("Polygon", group, corners(0, 0, 10, 10)),
+            ("Polygon", hole, corners(2, 2, 6, 6)),
+            ("Polygon", group, corners(3, 3, 4, 4)),
+        )
+    )
+    assert (outer.geometry.area, island.geometry.area, cut.is_hole) == (area, 1, area < 100)
+
+
+def test_aperio_shapes_and_holes_of_their_own_layer(read):
+    square = aperio_region(corners(0, 0, 10, 10))
+    regions = [
+        square,
+        aperio_region(corners(2, 2, 4, 4), negative=1),
+        aperio_region(corners(20, 0, 30, 5), kind=1),
+        aperio_region([(40, 0), (60, 10)], kind=2),
+        aperio_region([(0, 0), (9, 9)], kind=3),
+    ]
+    outlines = read(aperio(("a", 255, regions), ("b", 255, [square])))
+    areas = [outline.geometry.area for outline in outlines if not outline.is_hole]
+    assert areas == pytest.approx([96, 50, 50 * math.pi, 0, 100], rel=1e-4)
+    assert outlines[3].geometry.bounds == pytest.approx((40, 0, 60, 10))
+
+
+def test_aperio_names(read):
+    plain, noted = (aperio_region(corners(0, 0, 1, 1), text=text) for text in ("", "text"))
+    outlines = read(
+        aperio(("layer", 255, [noted]), ("Layer 2", 255, [noted]), ("", 33023, [plain]))
+    )
+    assert [outline.name for outline in outlines] == ["layer", "text", "#FF8000"]
+    assert outlines[0].aliases == ("text", "#FF0000")
+
+
+def test_real_files_are_read_and_aperio_agrees_on_areas(real_data):
+    from defusedxml import ElementTree
+
+    for path in (real_data / "annotation-formats").glob("*/*"):
+        outlines = read_annotations(path)
+        assert all(outline.geometry.is_valid for outline in outlines)
+        assert sum(outline.geometry.area for outline in outlines) > 0
+        if path.parent.name == "aperio":
+            stated = [float(each.get("Area")) for each in ElementTree.parse(path).iter("Region")]
+            ratios = np.divide(stated, [outline.geometry.area or 1 for outline in outlines])
+            assert np.median(ratios) == pytest.approx(1, abs=0.01)
+
+
+COORDINATE = st.integers(-40, 120).map(lambda quarters: quarters / 4)
+
+
+@given(
+    st.lists(st.lists(st.tuples(COORDINATE, COORDINATE), min_size=3, max_size=7), max_size=5),
+    st.sampled_from([2.5, 4, 4.81]),
+)
+def test_cover_is_the_area_that_geos_finds(rings, side):
+    shapes = np.array([box(1, 1, 9, 7), *(polygon(np.array(ring)) for ring in rings)], object)
+    parts = simple_parts(shapes)[0]
+    [(_, cover)] = cover_by_class(parts, np.zeros(len(parts), int), side, (4, 5))
+    y, x = np.indices((4, 5)) * side
+    inside = shapely.intersection(shapely.box(x, y, x + side, y + side), shapely.union_all(shapes))
+    np.testing.assert_allclose(cover, shapely.area(inside) / side**2, atol=1e-9)

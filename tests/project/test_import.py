@@ -1,0 +1,301 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from napari.layers import Image, Labels, Points, Shapes
+from napari.utils.triangulation_backend import TriangulationBackend, set_backend
+from shapely import GeometryCollection, LineString, MultiPoint, Point, box
+
+import napari_cbal as cbal
+from napari_cbal.cli.main import main
+from napari_cbal.exchange import limits
+from napari_cbal.project.importing import UnknownClasses
+from tests.exchange.annotations import aperio, aperio_region, asap, corners, feature, geojson
+from tests.slides.files import picture, write_tiff
+from tests.slides.vendor_files import write_scn
+
+C, B = "cancer", "benign"
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Slides a and b, each of 10 x 14 regions of 30 pixels at 4 µm."""
+    with cbal.Project.create(tmp_path / "p.cbal") as project:
+        for seed, name in enumerate("ab"):
+            write_tiff(tmp_path / f"{name}.tif", picture(seed=seed))
+            project.add_slides(tmp_path / f"{name}.tif", patient=name)
+        yield project
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*features, name="a.geojson"):
+        path = tmp_path / "outlines" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(features[0] if name.endswith("xml") else geojson(*features), "utf-8")
+        return path
+
+    return save
+
+
+def labels(project, slide="a"):
+    grid = project.label_map(slide)
+    return {(row, col): project.classes[grid[row, col] - 1] for row, col in np.argwhere(grid > 0)}
+
+
+@pytest.mark.parametrize(
+    ("drawn", "expected"),
+    [
+        ([(box(60, 30, 106, 60), "CANCER")], {(1, 2): C, (1, 3): C}),
+        ([(box(60, 30, 105, 60), C)], {(1, 2): C}),
+        ([(box(0, 0, 10, 30), C), (box(20, 0, 30, 30), C)], {(0, 0): C}),
+        ([(box(0, 0, 10, 30), C), (box(4, 0, 14, 30), C)], {}),
+        ([(box(0, 0, 14, 30), C), (box(16, 0, 30, 30), B)], {}),
+        ([(box(0, 0, 90, 30) - box(31, 1, 59, 29), C)], {(0, 0): C, (0, 2): C}),
+        ([(box(0, 0, 60, 30), B), (box(31, 1, 59, 29), C)], {(0, 0): B, (0, 1): C}),
+        ([(box(0, 0, 60, 30), B), (box(30, 0, 90, 30), C)], {(0, 0): B, (0, 2): C}),
+        ([(box(0, 0, 30, 30), B), (box(0, 0, 30, 30), C)], {}),
+        ([(box(-20, -20, 30, 30), C)], {(0, 0): C}),
+        ([(MultiPoint([(61, 59), (0, 0), (-5, 3)]), C)], {(1, 2): C, (0, 0): C}),
+        ([(Point(1, 1), C), (Point(2, 2), B)], {}),
+        ([(Point(1, 1), C), (box(0, 0, 60, 30), B)], {(0, 0): C, (0, 1): B}),
+        ([(GeometryCollection([box(0, 0, 30, 30), Point(31, 1)]), C)], {(0, 0): C, (0, 1): C}),
+        ([(LineString([(0, 0), (90, 90)]), "ruler")], {}),
+        ([], {}),
+    ],
+)
+def test_which_regions_get_a_class(study, saved, drawn, expected):
+    study.import_annotations(saved(*(feature(*each) for each in drawn)))
+    assert labels(study) == expected
+
+
+def test_edges_between_pixels(tmp_path, saved):
+    write_tiff(tmp_path / "a.tif", picture(60, 3000))
+    with cbal.Project.create(tmp_path / "p.cbal") as project:
+        project.add_slides(tmp_path / "a.tif", um_per_px=120 / 30.48)
+        project.import_annotations(saved(feature(box(90.49 * 30.48, 0, 91.49 * 30.48, 31), C)))
+        assert labels(project) == {(0, 90): C}
+
+
+def test_only_qupath_counts_from_the_bounds(tmp_path, saved):
+    write_scn(tmp_path / "a.scn", picture(384, 512), origin_px=(240, 480))
+    with cbal.Project.create(tmp_path / "p.cbal") as project:
+        project.add_slides(tmp_path / "a.scn")
+        project.import_annotations(saved(feature(Point(5, 5), C)))
+        project.import_annotations(saved(asap(("Dot", B, [(5, 5)])), name="a.xml"))
+        assert labels(project) == {(1, 2): C, (0, 0): B}
+
+
+def test_a_folder_is_one_step_and_repeats_to_nothing(study, saved):
+    saved(feature(Point(1, 1), C), name="A.tif.geojson")
+    saved(asap(("Dot", B, [(31, 1)])), name="b.xml")
+    folder = saved(feature(Point(99, 99), C), name="a.2.json").parent
+    report = study.import_annotations(folder)
+    assert (report.slides, report.labelled) == (("a", "b"), {C: 1, B: 1})
+    assert "a.2.json" in repr(report)
+    log = study.label_log()
+    assert set(log["chosen_by"]) == {"import"}
+    assert study.import_annotations(str(folder)).unchanged == 2
+    pd.testing.assert_frame_equal(study.label_log(), log)
+    assert study.undo() == [("a", 0, 0), ("b", 0, 1)]
+    assert study.import_annotations(folder, slide="b").slides == ("b",)
+
+
+def test_a_file_under_another_name_needs_its_slide(study, saved):
+    path = saved(feature(Point(1, 1), C), name="export.geojson")
+    with pytest.raises(cbal.CbalError, match="slide="):
+        study.import_annotations(path)
+    study.import_annotations(path, slide="b")
+    assert labels(study, "b") == {(0, 0): C}
+
+
+def test_unknown_names_are_asked_about_together(study, saved):
+    saved(feature(Point(1, 1), "Tumor"), feature(Point(31, 1), B), feature(Point(61, 1)))
+    folder = saved(feature(Point(1, 1), "<i>Ink"), name="b.geojson").parent
+    with pytest.raises(UnknownClasses, match="Tumor") as raised:
+        study.import_annotations(folder)
+    assert pickle.loads(pickle.dumps(raised.value)).names == ("<i>Ink", "Tumor")
+    assert study.label_log().empty
+    report = study.import_annotations(folder, classes={"tumor": "Cancer", "<i>Ink": None})
+    assert labels(study) == {(0, 0): C, (0, 1): B}
+    assert sum(report.skipped.values()) == 2
+    assert "&lt;i&gt;Ink" in report._repr_html_()
+
+
+@pytest.mark.parametrize("options", [{"classes": {"a": "x"}}, {"classes": [C]}, {"rest": "x"}])
+def test_wrong_arguments(study, saved, options):
+    with pytest.raises(cbal.CbalError, match="class"):
+        study.import_annotations(saved(), **options)
+
+
+def test_classes_in_names_texts_and_colours(study, saved):
+    study.import_annotations(saved(feature(Point(1, 1)) | {"properties": {"name": "Cancer"}}))
+    noted, plain = (
+        aperio_region(corners(x, 0, x + 30, 30), text=t) for x, t in [(30, B), (60, "?")]
+    )
+    path = saved(aperio(("Dr A", 255, [noted]), ("", 65280, [plain])), name="a.xml")
+    study.import_annotations(path, classes={"#00ff00": C})
+    assert labels(study) == {(0, 0): C, (0, 1): B, (0, 2): C}
+
+
+def test_camelyon_holes_need_no_class(study, saved):
+    drawn = ("Polygon", "_0", corners(0, 0, 60, 30)), ("Polygon", "_2", corners(30, 0, 90, 30))
+    study.import_annotations(saved(asap(*drawn), name="a.xml"), classes={"_0": C})
+    assert labels(study) == {(0, 0): C}
+
+
+def test_what_a_program_made_counts_only_on_request(study, saved):
+    kinds = enumerate(["tile", "detection", "cell"])
+    made = [feature(box(30 * i, 0, 30 * i + 30, 30), C, objectType=kind) for i, kind in kinds]
+    path = saved(*made, feature(Point(99, 99), "cancer (predicted)"))
+    report = study.import_annotations(path, classes={C: C}, rest=B)
+    assert (sum(report.skipped.values()), labels(study)) == (4, {})
+    study.import_annotations(path, classes={"cancer (tile)": C})
+    assert labels(study) == {(0, 0): C}
+
+
+def test_the_users_own_marks_stand(study, saved):
+    study.annotate(cbal.Region("a", 0, 0), B)
+    study.exclude(cbal.Region("a", 0, 1))
+    study.import_annotations(saved(feature(Point(61, 1), B)))
+    report = study.import_annotations(saved(feature(box(0, 0, 120, 30), C)))
+    assert (report.conflicts, report.replaced) == ((("a", 0, 0), ("a", 0, 1)), 1)
+    assert study.label_map("a")[0, :5].tolist() == [2, -1, 1, 1, 0]
+
+
+def test_answers_to_queries_and_audits_stand(project, answer, truth, saved):
+    project.hold_out(fraction=0.3)
+    asked = answer(project.learner(), 30) + answer(project.audit(size=40), 10)
+    for name, entry in project.slides.items():
+        path = saved(feature(box(0, 0, *entry.shape_px[::-1]), C), name=f"{name}.json")
+    report = project.import_annotations(path.parent)
+    assert set(report.conflicts) == {region for region in asked if truth[region] == B}
+
+
+def test_rest_takes_the_remaining_tissue_of_matched_slides(project, saved):
+    first, second, *_ = project.slides
+    tissue = project.tissue_map(first)
+    row, col = np.argwhere(tissue)[0]
+    project.import_annotations(saved(feature(Point(0, 0), C), name=f"{first}.json"))
+    side = project.grid.side_px(project.slides[first].um_per_px)
+    path = saved(feature(Point(col * side + 1, row * side + 1), C), name=f"{first}.json")
+    project.import_annotations(path, rest=B)
+    expected = 2 * tissue
+    expected[row, col] = expected[0, 0] = 1
+    assert np.array_equal(project.label_map(first), expected)
+    assert project.import_annotations(saved(name=f"{first}.json"), rest=B).replaced == 0
+    assert not project.label_map(second).any()
+
+
+def test_rest_asks_about_outlines_without_a_class(study, saved):
+    path = saved(feature(Point(1, 1), C), feature(box(60, 60, 200, 200)))
+    with pytest.raises(UnknownClasses, match="Unclassified"):
+        study.import_annotations(path, rest=B)
+
+
+def test_outlines_far_outside_are_reported_and_bar_the_rest(project, saved):
+    name = next(iter(project.slides))
+    path = saved(feature(box(9e4, 9e4, 1e5, 1e5), C), name=f"{name}.json")
+    report = project.import_annotations(path, rest=B)
+    assert report.skipped == {"outside the slide": 1}
+    assert "far outside" in report.notes[0]
+    assert project.label_log().empty
+
+
+def test_a_failed_or_cancelled_import_changes_nothing(study, saved, monkeypatch):
+    def cancel(done, total):
+        if done == total:
+            raise cbal.Cancelled
+
+    path = saved(*[feature(box(0, 0, 30, 30), C)] * 3)
+    with pytest.raises(cbal.Cancelled):
+        study.import_annotations(path, progress=cancel)
+    with pytest.raises(cbal.CbalError, match=r"b\.xml"):
+        study.import_annotations(saved("<Annotations>", name="b.xml").parent)
+    monkeypatch.setattr(limits, "MAX_OVERLAPS", 5)
+    with pytest.raises(cbal.CbalError, match=r"a\.geojson is over the limit of 5 overlaps"):
+        study.import_annotations(path)
+    assert study.label_log().empty
+
+
+@pytest.fixture
+def uncompiled_shapes():
+    """napari takes half a minute to compile its triangulation, which only drawing needs."""
+    previous = set_backend(TriangulationBackend.pure_python)
+    yield
+    set_backend(previous)
+
+
+def test_shapes_in_the_viewers_world(study, uncompiled_shapes):
+    boxes = np.array([corners(0, 0, 30, 60), corners(30, 0, 60, 30), corners(90, 0, 120, 30)]) - 0.5
+    layer = Shapes(
+        list(boxes),
+        shape_type=["rectangle", "ellipse", "path"],
+        features={"Class": [C, B, C]},
+        scale=(4, 4),
+        translate=(120, 240),
+    )
+    study.import_annotations(layer, slide="a")
+    assert labels(study) == {(1, 2): C, (1, 3): C, (2, 2): B}
+
+
+def test_points_take_the_layers_name_and_pixel_centres(study):
+    study.import_annotations(Points([(117.9, 238.1)], name="Cancer"), slide="a")
+    assert labels(study) == {(0, 2): C}
+
+
+def test_labels_by_exact_area(study):
+    data = np.array([[1, 1, 1, 2, 2], [1, 1, 3, 2, 0], [0, 1, 1, 0, 0]], np.uint8)
+    layer = Labels(data, scale=(60, 48), translate=(120 + 30 - 2, 24 - 2))
+    with pytest.raises(UnknownClasses) as raised:
+        study.import_annotations(layer, slide="a")
+    assert raised.value.names == ("1", "2", "3")
+    study.import_annotations(layer, slide="a", classes={1: C, 2: B, "3": None})
+    assert labels(study) == {(1, 0): C, (1, 1): B}
+
+
+@pytest.mark.parametrize(
+    ("make", "slide"),
+    [
+        (lambda: Points([(1, 1)], name=C), None),
+        (lambda: Points([(1, 1, 1)], name=C), "a"),
+        (lambda: Labels(np.ones((2, 2), int), rotate=30), "a"),
+        (lambda: Image(np.ones((2, 2))), "a"),
+    ],
+)
+def test_layers_that_cannot_be_placed(study, make, slide):
+    with pytest.raises(cbal.CbalError, match=r"[Ll]ayer"):
+        study.import_annotations(make(), slide=slide, classes={1: C})
+
+
+def test_exported_labels_come_back(study, tmp_path):
+    study.annotate([cbal.Region("a", row, col) for row in range(3) for col in range(11, 14)], B)
+    study.annotate(cbal.Region("a", 1, 12), C)
+    before = labels(study)
+    study.export("labels", tmp_path / "a.geojson", slides=["a"])
+    study.undo(), study.undo()
+    study.import_annotations(tmp_path / "a.geojson")
+    assert labels(study) == before
+
+
+def test_command(study, saved):
+    path = saved(feature(Point(1, 1), "Tumor"), feature(Point(31, 1), "Ink"))
+    study.close()
+    command = ["import", str(study.path), str(path)]
+    refused = CliRunner().invoke(main, command)
+    assert (refused.exit_code, "--map" in refused.stderr) == (1, True)
+    done = CliRunner().invoke(main, [*command, "--map", "Tumor=cancer", "--map", "Ink=", "--json"])
+    assert json.loads(done.stdout)["labelled"] == {C: 1, B: 0}
+
+
+def test_real_outlines_reproduce_the_truth(real_data, tmp_path):
+    folder = real_data / "breast-sections"
+    with cbal.Project.create(tmp_path / "p", ["tumour", B], cbal.Grid(region_um=200)) as project:
+        project.add_slides(folder / "cohort.csv")
+        project.import_annotations(folder / "outlines")
+        found = project.label_log()[["slide", "row", "col", "label"]]
+    truth = pd.read_csv(folder / "truth.csv")
+    assert sorted(found.itertuples(index=False)) == sorted(truth.itertuples(index=False))
