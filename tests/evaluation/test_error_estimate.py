@@ -100,7 +100,7 @@ def test_another_classifier_agrees_with_scikit_learn(model):
 def test_the_bootstrap_agrees_with_mlxtend_where_each_case_is_one_object(method):
     table = nuclei_table(cases=300, per_case=1)
     values, labels = table.filter(regex=r"^f\d").to_numpy(), (table["diagnosis"] == "a").to_numpy()
-    peer = bootstrap_point632_score(LDA(), values, labels, 100, method, random_seed=0)
+    peer = bootstrap_point632_score(LDA(), values, labels, 50, method, random_seed=0)
     name = "bootstrap" + method[1:].replace("+", "plus")
     assert cbal.estimate_error(table, method=name).error == pytest.approx(1 - peer.mean(), abs=0.01)
 

@@ -54,7 +54,8 @@ def assert_shapes_agree(table, labels):
     for name, values in expected.items():
         np.testing.assert_allclose(np.sort(table[name]), np.sort(values), atol=1e-6, err_msg=name)
     feret = np.sort([r.feret_diameter_max * UM for r in regions])
-    np.testing.assert_allclose(np.sort(table["feret_diameter_um"]), feret, atol=UM / 2)
+    # scikit-image redraws the hull in pixels before it measures across.
+    np.testing.assert_allclose(np.sort(table["feret_diameter_um"]), feret, atol=UM)
 
 
 @given(mask=arrays(bool, (9, 11), fill=None))
@@ -129,6 +130,15 @@ def test_every_form_of_input_gives_the_same_table(scene, tmp_path, monkeypatch):
     for table in tables:
         table = table.drop(columns="label_id").sort_values("od_mean", ignore_index=True)
         pd.testing.assert_frame_equal(table, expected.sort_values("od_mean", ignore_index=True))
+
+
+def test_a_label_in_two_pieces_is_one_nucleus_but_a_binary_patch_is_not(scene, monkeypatch):
+    image, labels = scene
+    cut = labels.copy()
+    cut[93:96, 64:128] = 0
+    monkeypatch.setattr(nuclei_masks, "_BLOCK_PX", 90)
+    assert_shapes_agree(measured(image, cut), cut)
+    assert len(measured(image, cut > 0)) == 21
 
 
 def test_a_coarser_mask_gives_the_same_physical_sizes(scene):

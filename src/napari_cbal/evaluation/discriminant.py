@@ -4,6 +4,7 @@ A fit then costs the same however many objects a case has, which is what makes r
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -115,7 +116,7 @@ class DiscriminantTrainer:
         """Counts and sums by class, and sums of products, of the values with gaps filled."""
         size, n_features = len(self._terms), len(self.centred)
         counts = case_weights @ self.objects.counts
-        sums = (case_weights @ self._sums).reshape(-1, size)
+        sums: Any = (case_weights @ self._sums).reshape(-1, size)
         if self._products is None:
             rows = self.objects.rows_of(case_weights > 0)
             terms = self._terms[:, rows] * np.sqrt(case_weights[self.objects.cases[rows]])
@@ -141,7 +142,7 @@ def _select(within: Floats, total: Floats, varies: Bools, most: int) -> Ints:
     factors = np.zeros((2, most, len(total)))
     order: list[int] = []
     while len(order) < most and (free := varies & (left[1] > floor) & (left[0] > 0)).any():
-        best = int(np.divide(*left, out=np.full(len(total), np.inf), where=free).argmin())
+        best = int(np.flatnonzero(free)[np.argmin(left[0, free] / left[1, free])])
         for matrix, factor, variances in zip(matrices, factors, left, strict=True):
             column = (matrix[best] - factor[:, best] @ factor) / np.sqrt(variances[best])
             factor[len(order)] = column

@@ -128,6 +128,8 @@ class _Study:
         is_linear = isinstance(rule, Discriminant)
         return ErrorEstimate(
             settings=self._settings.replace(method=method),
+            label_column=objects.label_column,
+            case_column=objects.case_column,
             classes=tuple(objects.classes),
             features=tuple(objects.features),
             per_object=rate,

@@ -29,6 +29,8 @@ class ErrorEstimate(Printed):
     """How often a rule is wrong on cases that it was not trained on."""
 
     settings: Estimation
+    label_column: str
+    case_column: str
     classes: tuple[str, ...]
     """Rarest first. A positive `score` speaks for the first."""
     features: tuple[str, ...]
@@ -81,6 +83,8 @@ class ErrorEstimate(Printed):
         lines = [
             f"{METHOD_TITLES[self.settings.method]}: error {rate.value:.1%}, on {rate.objects:,} "
             f"objects of {rate.cases:,} cases",
+            f"Classes from {self.label_column!r}, cases from {self.case_column!r}, "
+            f"features offered: {len(self.features):,}",
             f"95% interval by case: {in_words(rate.interval)}",
             f"Binomial, as if objects were independent: {in_words(rate.binomial_interval)} "
             f"(standard error {rate.binomial_standard_error:.2%})",
@@ -130,6 +134,8 @@ class ErrorEstimate(Printed):
             **{name: None if t is None else t.to_dict("index") for name, t in tables.items()},
             "selected": None if self.selected is None else self.selected.to_dict(),
             "cases": self.cases.to_dict("records"),
+            "label_column": self.label_column,
+            "case_column": self.case_column,
             "features": self.features,
             "findings": [asdict(each) for each in self.findings],
             "settings": self.settings.model_dump(),

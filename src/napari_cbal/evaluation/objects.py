@@ -42,6 +42,8 @@ class Objects:
     """Rarest first."""
     case_names: list[str]
     site_names: list[str]
+    label_column: str
+    case_column: str
     findings: list[Finding]
 
     @cached_property
@@ -98,6 +100,8 @@ def read_objects(
         classes,
         case_names,
         site_names,
+        str(label),
+        str(case),
         findings + notes,
     )
 

@@ -17,7 +17,8 @@ USUAL_NAMES = {
 
 _UNIT = r"( (px|um|μm|mm))?"
 _POSITION = re.compile(
-    rf".*\b(centroid|distance to|bbox|bounding ?box|coords?|coordinates?)\b.*|rows?|col|column|[xy] (px|um|μm)"
+    rf".*\b(centroid|distance to|bbox|bounding ?box|coords?|coordinates?)\b.*"
+    r"|rows?|col|column|[xy] (px|um|μm)"
     rf"|(location )?(cent(er|re)|pos|position|location|min|max) [xyz]{_UNIT}"
     rf"|[xy] ?(cent(er|re)|pos|position|min|max){_UNIT}|area shape center [xyz]|[xy]m"
 )

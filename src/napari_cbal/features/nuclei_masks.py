@@ -18,7 +18,9 @@ MAX_NUCLEUS_UM = 100
 TOO_LARGE = f"over {MAX_NUCLEUS_UM} µm across"
 OFF_IMAGE = "outside the image"
 _BLOCK_PX = 2048
-_MAX_REACH_PX = 4096
+_MAX_REACH_PX = 2048
+
+Box = tuple[slice, slice]
 
 
 class Nucleus(NamedTuple):
@@ -44,34 +46,57 @@ def _reach_px(um_per_px: float) -> int:
 def nuclei_in_labels(
     labels: Any, um_per_px: float, skipped: Counter[str], progress: Progress
 ) -> Iterator[list[Nucleus]]:
-    """Each connected patch of one value, diagonals included. `labels` is sliced, never read whole.
+    """`labels` is sliced, never read whole.
 
-    A block answers for the nuclei whose bounding box starts in it, and reads on far enough to see
-    them whole.
+    A block answers for the nuclei whose bounding box starts in it, and reads far enough around
+    itself to see them whole.
     """
     (height, width), reach = labels.shape[:2], _reach_px(um_per_px)
     blocks = list(product(range(0, height, _BLOCK_PX), range(0, width, _BLOCK_PX)))
     for done, (y, x) in enumerate(blocks, 1):
-        # One pixel before the block shows which nuclei started earlier.
-        top, left = max(y - 1, 0), max(x - 1, 0)
+        top, left = max(y - reach, 0), max(x - reach, 0)
         window = np.asarray(labels[top : y + _BLOCK_PX + reach, left : x + _BLOCK_PX + reach])
-        parts = connected_parts(window) if window.any() else np.zeros((1, 1), int)
         batch = []
-        for part, (rows, cols) in enumerate(ndimage.find_objects(parts), 1):
+        for label_id, (rows, cols), source, value in _objects(window, reach // 2):
             start_y, start_x = top + rows.start, left + cols.start
             if not (y <= start_y < y + _BLOCK_PX and x <= start_x < x + _BLOCK_PX):
                 continue
             if max(rows.stop - rows.start, cols.stop - cols.start) > reach:
                 skipped[TOO_LARGE] += 1
                 continue
-            mask = parts[rows, cols] == part
-            label_id = int(window[rows.start, cols.start + mask[0].argmax()])
-            at_edge = not (
-                0 < start_y < height - mask.shape[0] and 0 < start_x < width - mask.shape[1]
+            on_edge = not (
+                start_y and start_x and top + rows.stop < height and left + cols.stop < width
             )
-            batch.append(Nucleus(label_id, start_y, start_x, mask, at_edge))
+            batch.append(Nucleus(label_id, start_y, start_x, source[rows, cols] == value, on_edge))
         yield batch
         progress(done, len(blocks))
+
+
+def _objects(window: Any, span_px: int) -> Iterator[tuple[int, Box, Any, int]]:
+    """Each object's label and box, and the array and value that give its pixels.
+
+    An object is a connected patch of one value, diagonals included. Where most patches have a value
+    of their own, patches of one value that lie within `span_px` are the pieces of one nucleus.
+    """
+    if not window.any():
+        return
+    parts = connected_parts(window)
+    by_label: dict[int, list[tuple[int, Box]]] = {}
+    boxes = ndimage.find_objects(parts)
+    for part, (rows, cols) in enumerate(boxes, 1):
+        first = cols.start + (parts[rows.start, cols] == part).argmax()
+        by_label.setdefault(int(window[rows.start, first]), []).append((part, (rows, cols)))
+    has_ids = 2 * len(by_label) > len(boxes)
+    for label_id, pieces in by_label.items():
+        if has_ids and len(pieces) > 1:
+            rows, cols = (
+                slice(min(each.start for each in axis), max(each.stop for each in axis))
+                for axis in zip(*(box for _, box in pieces), strict=True)
+            )
+            if max(rows.stop - rows.start, cols.stop - cols.start) <= span_px:
+                yield label_id, (rows, cols), window, label_id
+                continue
+        yield from ((label_id, box, parts, part) for part, box in pieces)
 
 
 def nuclei_in_outlines(

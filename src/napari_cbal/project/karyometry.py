@@ -42,7 +42,7 @@ def measure_nuclei(
         A slide's path, a `Slide`, an array or a napari Image layer. It is read block by block.
     nuclei
         A label or binary array, a napari Labels layer, a mask file, or QuPath's detections as
-        GeoJSON. In a mask, each connected patch of one value is a nucleus.
+        GeoJSON. Where nuclei share a value, each connected patch is one.
     case
         The patient, for `estimate_error`.
     um_per_px
