@@ -126,4 +126,4 @@ def test_dinov2_small_matches_its_own_pipeline():
     whole = Image.fromarray(image).resize((224, 224), Image.Resampling.BICUBIC)
     inputs = processor(whole, do_resize=False, return_tensors="pt")
     expected = transformers.AutoModel.from_pretrained(name)(**inputs).pooler_output.detach()
-    assert np.corrcoef(extractor.describe_pixels(image[None]), expected)[0, 1] > 0.995
+    np.testing.assert_allclose(extractor.describe_pixels(image[None]), expected, atol=1e-3)

@@ -7,7 +7,7 @@ import pickle
 import subprocess
 import sys
 import threading
-from functools import partial
+from functools import partial, update_wrapper
 
 import numpy as np
 import pytest
@@ -99,8 +99,9 @@ def test_closures_partials_and_unknowable_state_never_share_a_cache():
     def scaled(factor):
         return lambda pixels: factor * colours(pixels)
 
+    means = [partial(np.mean, axis=(1, k)) for k in (2, -2)]
     opaque = partial(lambda lock, pixels: colours(pixels), threading.Lock())
-    functions = [scaled(1), scaled(2), *(partial(np.mean, axis=(1, k)) for k in (2, -2))]
+    functions = [scaled(1), scaled(2), *(update_wrapper(mean, np.mean) for mean in means)]
     assert len({extractor_for(function).name for function in [*functions, opaque, opaque]}) == 6
 
 

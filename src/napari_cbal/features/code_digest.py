@@ -13,13 +13,14 @@ import sysconfig
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from numba.core.dispatcher import Dispatcher
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ _LIBRARY_FOLDERS = (
     site.getusersitepackages(),
     *site.getsitepackages(),
 )
+_WRAPPERS: tuple[Any, ...] = (staticmethod, classmethod, type(cache(len)), Dispatcher)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"}
 
 
@@ -83,13 +85,15 @@ def _parts(thing: Any) -> Iterable[object]:
         return (thing.fget,)
     if isinstance(thing, cached_property):
         return (thing.func,)
-    if hasattr(thing, "__wrapped__"):  # Cached and compiled functions, and static methods.
+    if isinstance(thing, _WRAPPERS):
         return (thing.__wrapped__,)
     if hasattr(thing, "untyped_storage"):  # A torch tensor's pickle holds its address.
         values = np.ascontiguousarray(thing.detach().cpu().double())
         return str(thing.dtype), values.shape, hashlib.sha256(values.data).digest()
     reducer = copyreg.dispatch_table.get(type(thing))
     state = reducer(thing) if reducer else thing.__reduce_ex__(4)
+    if isinstance(state, str):  # Known by name, as built-in functions are.
+        return getattr(thing, "__module__", None), state
     return [list(part) if isinstance(part, Iterator) else part for part in state]
 
 
@@ -100,6 +104,7 @@ def _function_parts(function: FunctionType) -> Iterator[object]:
             used.append(cell.cell_contents)
     yield function.__code__, function.__defaults__, function.__kwdefaults__, used, vars(function)
     if _is_library(sys.modules.get(function.__module__)):
+        yield function.__module__, function.__qualname__
         return
     steps = list(_instructions(function.__code__))
     wanted = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}

@@ -20,7 +20,7 @@ def haralick_maps(plane: Pixels) -> Floats:
 
     The window's touching pixels, in all four directions, are pooled in one symmetric matrix.
     """
-    padded = mirrored(plane >> 4)
+    padded = mirrored(plane >> np.uint8(4))
     out = np.empty((len(HARALICK), *plane.shape), np.float32)
     _slide(padded.reshape(len(plane), -1), *_changes(padded.shape[-1]), COUNT_BITS, out)
     return out

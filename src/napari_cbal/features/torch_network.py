@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 from threadpoolctl import ThreadpoolController
 
@@ -38,18 +39,21 @@ class Network:
         with _thread_pools().limit(limits=1, user_api="openmp"), torch.inference_mode():
             vectors = []
             for start in range(0, len(pixels), step):
+                batch = np.array([self._resized(image) for image in pixels[start : start + step]])
                 with nullcontext() if on_cpu else _ONE_BATCH_ON_THE_GPU:
-                    output = self.forward(self._input(pixels[start : start + step]))
+                    output = self.forward(self._normalised(batch))
                     # A copy, because a class token is a view that keeps all tokens in memory.
                     vectors.append(output.flatten(1).cpu().numpy().copy())
         return np.concatenate(vectors)
 
-    def _input(self, pixels: Pixels) -> torch.Tensor:
-        images = torch.tensor(pixels, device=self.black.device).permute(0, 3, 1, 2) / 255
-        if images.shape[-1] != self.side_px:
-            images = torch.nn.functional.interpolate(
-                images, self.side_px, mode="bicubic", antialias=True
-            ).clamp(0, 1)
+    def _resized(self, image: Pixels) -> Pixels:
+        if len(image) == self.side_px:
+            return image
+        size = self.side_px, self.side_px
+        return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
+
+    def _normalised(self, pixels: Pixels) -> torch.Tensor:
+        images = torch.from_numpy(pixels).to(self.black.device).permute(0, 3, 1, 2) / 255
         return torch.lerp(self.black[:, None, None], self.white[:, None, None], images)
 
 

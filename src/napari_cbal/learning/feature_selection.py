@@ -36,4 +36,4 @@ def _shares(features: Floats, is_target: Bools, seed: int) -> Floats:
         booster.fit(features, is_target, compute_sample_weight("balanced", is_target))
     except ValueError:  # No threshold is better than chance.
         return np.zeros(features.shape[1])
-    return np.nan_to_num(booster.feature_importances_)
+    return np.asarray(np.nan_to_num(booster.feature_importances_))
