@@ -5,12 +5,18 @@ import sys
 import napari
 import pytest
 from napari.settings import get_settings
+from qtpy.QtCore import QSettings
 
 import napari_cbal as cbal
 from tests.gui.driver import Driver
 
 # Without a path, napari neither reads nor overwrites the developer's own preferences.
 get_settings(path=None)
+
+
+@pytest.fixture(autouse=True)
+def own_recent_projects(tmp_path):
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path))
 
 
 @pytest.fixture
@@ -49,4 +55,16 @@ def project(new_project, window):
     """A project that is on show in `window`."""
     project = new_project()
     cbal.show(project, window.viewer)
+    return project
+
+
+@pytest.fixture
+def trained(new_project, window, truth):
+    """A project with a model, on show at a slide that has cancer."""
+    project = new_project()
+    cancer = [region for region, label in truth.items() if label == "cancer"]
+    project.annotate(cancer[::10], "cancer")
+    project.annotate([region for region in list(truth)[::40] if region not in cancer], "benign")
+    cbal.show(project, window.viewer).labelling.pick(cancer[1], follow=True)
+    window.settle()
     return project

@@ -15,7 +15,7 @@ class Driver:
     def __init__(self, viewer, qtbot):
         self.viewer, self.qtbot = viewer, qtbot
         self.camera = viewer.scene.camera
-        viewer.window.set_geometry(0, 0, 1280, 720)
+        viewer.window.set_geometry(0, 0, 1366, 700)
         self.widget = open_workbench(viewer)
         self.main = self.widget.window()
         self.activate()
@@ -29,9 +29,12 @@ class Driver:
         """Wait until the workers are idle and their replies are drawn."""
         jobs = self.widget.session.jobs
         self.qtbot.wait(5)
-        while jobs.busy():
-            self.qtbot.waitUntil(lambda: not jobs.busy(), timeout=120_000)
-            self.qtbot.wait(5)
+        while jobs.busy() or not self.widget.canvas.is_drawn:
+            self.qtbot.wait(10)
+
+    def open_tab(self, title, settle=True):
+        bar = self.widget.tabs.tabBar()
+        self.click(bar, bar.tabRect(self.widget.tabs.titles.index(title)).center(), settle)
 
     def press(self, keys, settle=True):
         combination = QKeySequence(keys)[0]
@@ -47,6 +50,8 @@ class Driver:
     def click(self, widget, at=None, settle=True):
         self.qtbot.wait(5)
         assert widget.isVisible()
+        if (page := self.widget.tabs.currentWidget()).isAncestorOf(widget):
+            page.ensureWidgetVisible(widget, 0, 0)
         point = widget.mapTo(self.main, at or widget.rect().center())
         QTest.mouseClick(self.main.windowHandle(), LEFT, PLAIN, point)
         if settle:
@@ -78,19 +83,26 @@ class Driver:
     def canvas(self):
         return self.main.findChild(QOpenGLWidget)
 
-    def click_canvas(self, y_um, x_um):
+    def point_of(self, y_um, x_um):
         down, right = (np.array([y_um, x_um]) - self.camera.center[-2:]) * self.camera.zoom
-        self.click(self.canvas, self.canvas.rect().center() + QPoint(round(right), round(down)))
+        return self.canvas.rect().center() + QPoint(round(right), round(down))
 
-    def drag_canvas(self, right_px):
-        handle, start = self.main.windowHandle(), self.canvas.rect().center()
-        start = self.canvas.mapTo(self.main, start)
-        QTest.mousePress(handle, LEFT, PLAIN, start)
-        for step in range(1, 5):
-            self.qtbot.wait(20)
-            QTest.mouseMove(handle, start + QPoint(right_px * step // 4, 0))
-        QTest.mouseRelease(handle, LEFT, PLAIN, start + QPoint(right_px, 0))
+    def click_canvas(self, y_um, x_um):
+        self.click(self.canvas, self.point_of(y_um, x_um))
+
+    def drag(self, *points_um, modifier=PLAIN):
+        handle = self.main.windowHandle()
+        first, *rest = (self.canvas.mapTo(self.main, self.point_of(*each)) for each in points_um)
+        QTest.mousePress(handle, LEFT, modifier, first)
+        for point in rest:
+            self.qtbot.wait(30)
+            QTest.mouseMove(handle, point)
+        self.qtbot.wait(30)
+        QTest.mouseRelease(handle, LEFT, modifier, rest[-1])
         self.settle()
+
+    def click_cell(self, table, row, column):
+        self.click(table.viewport(), table.visualRect(table.model().index(row, column)).center())
 
     def screenshot(self):
         # Long enough for line widths to follow the zoom, and for napari to choose a level.

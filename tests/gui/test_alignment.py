@@ -69,7 +69,7 @@ def measure_errors(window):
     window.screenshot()
     heat = np.full(layers.confidence.data.shape, np.nan)
     heat[ROW, COL] = 1
-    layers.set_confidence(heat)
+    layers.set_confidence(heat, "cancer")
     layers.confidence.colorbar.visible = False
     overlays = {name: getattr(layers, name) for name in ("labels", "confidence", "outline", "grid")}
     for layer in overlays.values():

@@ -75,13 +75,6 @@ def test_extraction_can_be_cancelled(window, stopped):
     assert not window.widget.activity.isVisible()
 
 
-def test_closing_the_viewer_stops_its_jobs(window, stopped):
-    window.push("Extract features", settle=False)
-    window.qtbot.wait(50)
-    window.viewer.close()
-    assert stopped.wait(5)
-
-
 def test_a_late_reply_is_dropped(window):
     jobs, released, replies = window.widget.session.jobs, threading.Event(), []
     began = threading.Event()

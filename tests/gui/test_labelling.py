@@ -1,11 +1,15 @@
+import shutil
+import subprocess
 import threading
 
 import numpy as np
+import pytest
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QKeyEvent
-from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QDoubleSpinBox
+from qtpy.QtWidgets import QApplication
 
 import napari_cbal as cbal
+from napari_cbal.gui import keys
 
 
 def beside(query):
@@ -55,20 +59,6 @@ def test_a_click_picks_a_region_for_the_next_key(window, project):
     assert label_of(project, query) == 2
 
 
-def test_a_click_labels_and_a_drag_only_pans(window, project):
-    region, centre = beside(project.learner().current)
-    tool = window.field("A click", QComboBox)
-    for choice, stored in [("labels benign", 2), ("excludes (ink, folds)", -1), ("clears", 0)]:
-        tool.setCurrentText(choice)
-        window.click_canvas(*centre)
-        assert label_of(project, region) == stored
-    tool.setCurrentText("labels cancer")
-    before = window.camera.center
-    window.drag_canvas(80)
-    assert window.camera.center != before
-    assert project.label_counts()["cancer"] == 0
-
-
 def test_a_key_never_labels_a_query_that_is_out_of_sight(window, project):
     query = project.learner().current
     window.camera.center = np.add(window.camera.center, 2000)
@@ -84,6 +74,49 @@ def test_a_held_key_does_not_repeat(window, project):
     assert project.label_log().empty
 
 
+def test_a_key_that_comes_before_the_region_is_drawn_labels_nothing(window, project):
+    labelling = window.widget.labelling
+    labelling.answer("benign")
+    labelling.answer("benign")
+    window.settle()
+    assert len(project.label_log()) == 1
+
+
+@pytest.mark.skipif(not shutil.which("xdotool"), reason="real key events need xdotool")
+def test_a_real_double_tap_answers_once(window, project, monkeypatch):
+    def tap():
+        subprocess.run(["xdotool", "key", "2"], check=True)
+        window.qtbot.wait(100)
+        window.settle()
+
+    # However slow this machine is, the second tap is too soon and the third is not.
+    for glance_s, answers in [(-60, 1), (60, 1), (0, 2)]:
+        monkeypatch.setattr(keys, "GLANCE_S", glance_s)
+        tap()
+        assert len(project.label_log()) == answers
+
+
+def test_one_key_hides_the_overlays_until_the_next_region(window, project):
+    def shown():
+        return [layer.name for layer in window.viewer.layers[1:] if layer.visible]
+
+    before = shown()
+    window.press("H")
+    assert shown() == []
+    window.press("H")
+    assert shown() == before
+    window.press("H")
+    window.press("2")
+    assert shown() == before != []
+
+
+def test_the_next_queries_are_read_ahead(window, project):
+    window.settle()
+    ahead = project.learner().upcoming(3)
+    assert {region.slide for region in ahead} - {project.learner().current.slide}
+    assert all(window.widget.session.places.if_open(region.slide) for region in ahead)
+
+
 def test_answers_do_not_wait_for_training(window, project, monkeypatch):
     for key in "1212":
         window.press(key)
@@ -92,26 +125,11 @@ def test_answers_do_not_wait_for_training(window, project, monkeypatch):
     try:
         for key in "222":
             window.press(key, settle=False)
-            window.qtbot.waitUntil(lambda: not window.widget.session.is_moving)
+            window.qtbot.waitUntil(lambda: not window.widget.labelling.is_preparing)
         assert project.learner().status().answers == 7
         assert window.widget.session.jobs.busy("model")
     finally:
         released.set()
-
-
-def test_the_ratio_and_margin_reach_the_loop_and_the_keys_come_back(window, project):
-    window.push("Class ratio")
-    scroller = window.widget.tabs.currentWidget()
-    window.qtbot.wait(20)
-    scroller.ensureWidgetVisible(window.button("Apply"))
-    window.type_into(window.field("benign", QAbstractSpinBox), "3")
-    window.field("Margin", QDoubleSpinBox).setValue(0.1)
-    window.push("Apply")
-    strategy = project.learner().settings.strategy
-    assert (strategy.quota, strategy.margin) == ({"cancer": 1, "benign": 3}, 0.1)
-    assert project.label_log().empty
-    window.press("1")
-    assert project.label_counts()["cancer"] == 1
 
 
 def test_the_window_follows_the_console(window, project):

@@ -1,4 +1,5 @@
 from pathlib import Path
+from threading import current_thread
 
 import dask.array as da
 import numpy as np
@@ -10,6 +11,8 @@ from npe2 import PluginManifest
 import napari_cbal as cbal
 from napari_cbal.gui.reader import get_reader
 from napari_cbal.slides.opening import SLIDE_SUFFIXES
+from napari_cbal.slides.slide import Slide
+from tests.benchmarks.big_slides import write_big_slide
 
 
 def test_the_manifest_is_valid_and_claims_every_slide_format():
@@ -47,6 +50,19 @@ def test_the_sample_is_called_synthetic():
     (layer,) = ViewerModel().open_sample("napari-cbal", "synthetic")
     assert layer.rgb
     assert "synthetic" in layer.name
+
+
+def test_a_slide_without_a_pyramid_is_built_by_a_worker(window, tmp_path, monkeypatch):
+    path = write_big_slide(tmp_path / "flat.tif", (6000, 6000), factors=(1,))
+    threads, thumbnail = [], Slide.thumbnail
+    monkeypatch.setattr(
+        Slide, "thumbnail", lambda *given: threads.append(current_thread()) or thumbnail(*given)
+    )
+    window.viewer.open(path, plugin="napari-cbal")
+    assert len(window.viewer.layers) == 0
+    window.settle()
+    assert window.viewer.layers["flat"].multiscale
+    assert [thread.name.startswith("cbal") for thread in threads] == [True]
 
 
 def test_opening_a_project_folder_resumes_its_loop(window, new_project):

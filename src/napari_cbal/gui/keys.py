@@ -20,7 +20,7 @@ WHOLE_SLIDE = "W"
 HIDE = "H"
 
 _REPEAT_GAP_MS = 5
-_GLANCE_S = 0.2  # Nobody reacts to a picture sooner: such a key was meant for the one before.
+GLANCE_S = 0.2  # Nobody reacts to a picture sooner: such a key was meant for the one before.
 _LONGEST_QUEUE_S = 10
 
 
@@ -83,7 +83,7 @@ class Keys:
     def pressed_after_seeing(self, drawn_at: float | None) -> bool:
         """Whether the key that is being handled can be a reaction to what was drawn then."""
         pressed_at = self._watch.pressed_at
-        return pressed_at is None or drawn_at is None or pressed_at >= drawn_at + _GLANCE_S
+        return pressed_at is None or drawn_at is None or pressed_at >= drawn_at + GLANCE_S
 
     def release(self) -> None:
         while self._shortcuts:

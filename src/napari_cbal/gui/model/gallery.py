@@ -40,7 +40,9 @@ class Gallery:
         self._first: Region | None = None
         self._stored: list[Region] = []
         labelling.changed.connect(self._follow)
-        self._session.events.classes.connect(self._turn)
+        events = self._session.events
+        for news in (events.classes, events.labels, events.settings):
+            news.connect(self._turn)
 
     def set_open(self, is_open: bool) -> None:
         self._is_open = is_open

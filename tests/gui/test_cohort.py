@@ -1,0 +1,96 @@
+import shutil
+
+import pytest
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit
+
+import napari_cbal as cbal
+from napari_cbal.gui.panels.classes import ClassesPanel
+from napari_cbal.gui.panels.slide_table import Column, SlideTable
+
+
+def cell(table, row, column, role=Qt.ItemDataRole.DisplayRole):
+    return table.rows.index(row, column).data(role)
+
+
+def edit(window, table, row, column, words):
+    window.click_cell(table, row, column)
+    window.press("F2")
+    window.type_into(table.findChild(QLineEdit), words)
+    window.press("Return")
+
+
+def test_the_table_shows_totals_and_sorts_by_them(window, trained):
+    window.open_tab("Slides")
+    table, summary = window.widget.findChild(SlideTable), trained.summary()
+    table.sortByColumn(Column.AREA, Qt.SortOrder.DescendingOrder)
+    window.settle()
+    expected = summary.sort_values("uncalibrated_mm2_cancer", ascending=False).iloc[0]
+    assert cell(table, 0, Column.SLIDE) == expected.slide
+    assert cell(table, 0, Column.LABELS) == f"{expected.labels_cancer} / {expected.labels_benign}"
+    assert cell(table, 0, Column.AREA) == f"{expected.uncalibrated_mm2_cancer:.1f}"
+    assert not cell(table, 0, Column.SLIDE, Qt.ItemDataRole.DecorationRole).isNull()
+    window.click_cell(table, 1, Column.SLIDE)
+    assert window.viewer.layers[0].name == cell(table, 1, Column.SLIDE)
+
+    window.push("Expert settings")
+    window.push("Select")
+    assert 0 < len(trained.features_used) < len(trained.feature_names)
+    assert f"uses {len(trained.features_used)} of" in window.words()
+    window.field("Feature set", QComboBox).setCurrentText("nonsense")
+    window.push("Use this set")
+    assert "nonsense" in window.widget.activity.message.text()
+
+
+def test_patients_pixel_sizes_and_classes_can_be_edited(window, project):
+    window.open_tab("Slides")
+    table = window.widget.findChild(SlideTable)
+    name = cell(table, 0, Column.SLIDE)
+    edit(window, table, 0, Column.PATIENT, "Ms W")
+    tick = table.visualRect(table.rows.index(0, Column.HELD_OUT))
+    window.click(table.viewport(), QPoint(tick.left() + 10, tick.center().y()))
+    assert (project.slides[name].patient, project.slides[name].held_out) == ("Ms W", True)
+    edit(window, table, 0, Column.PIXEL, "big")
+    assert "'big' is no pixel size" in window.words()
+    edit(window, table, 0, Column.PIXEL, "1.25")
+    assert window.viewer.layers[name].scale[0] == 1.25
+    assert window.viewer.layers["labels"].data.shape == project.label_map(name).shape
+    assert "Next: extract features" in window.words()
+
+    window.open_tab("Project")
+    panel = window.widget.findChild(ClassesPanel)
+    for old, new in [("benign", "stroma"), ("", "fat")]:
+        boxes = [box for box in panel.findChildren(QLineEdit) if box.isVisible()]
+        window.type_into(next(box for box in boxes if box.text() == old), new)
+        window.press("Return")
+    window.open_tab("Label")
+    window.press("3")
+    assert project.label_counts() == {"cancer": 0, "stroma": 0, "fat": 1}
+
+
+@pytest.fixture
+def moved(cohort, tmp_path):
+    """A project whose two slides have gone to the folder `elsewhere`."""
+    (here := tmp_path / "here").mkdir()
+    for path in sorted((cohort.parent / "slides").iterdir())[:2]:
+        shutil.copy(path, here)
+    with cbal.Project.create(tmp_path / "moved.cbal") as project:
+        project.add_slides(here)
+        project.extract_features()
+        here.rename(tmp_path / "elsewhere")
+        yield project
+
+
+def test_moved_slides_show_on_their_rows_and_can_be_found(window, moved, tmp_path, monkeypatch):
+    cbal.show(moved, window.viewer)
+    window.press("1")
+    assert moved.label_log().empty
+    window.open_tab("Slides")
+    table = window.widget.findChild(SlideTable)
+    assert "missing" in cell(table, 1, Column.STATE, Qt.ItemDataRole.ToolTipRole)
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "elsewhere"))
+    window.push("Find moved slides")
+    assert cell(table, 1, Column.STATE) == "ready"
+    window.open_tab("Label")
+    window.press("1")
+    assert len(moved.label_log()) == 1

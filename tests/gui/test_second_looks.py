@@ -1,0 +1,100 @@
+"""Review, planning, the layers, and the blind mode that hides all of them."""
+
+import numpy as np
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QSlider
+
+from napari_cbal.gui.model.answering import Answering
+from napari_cbal.gui.model.tour import Stop, Tour
+from napari_cbal.gui.panels.curves import Curves
+from napari_cbal.gui.panels.overview import Overview
+from napari_cbal.gui.panels.review import ReviewPanel
+
+
+def test_review_finds_a_wrong_label_and_more_of_a_class(window, trained, truth):
+    session = window.widget.session
+    slide = session.place.entry.name
+    on_slide = [r for r, label in truth.items() if label == "cancer" and r.slide == slide]
+    wrong = max(on_slide, key=lambda region: trained.score_map(slide)[region[1:]][0])
+    trained.annotate(wrong, "benign")
+    window.open_tab("Review")
+    window.widget.findChild(ReviewPanel).of_class.setCurrentText("benign")
+    window.push("Labels")
+    assert window.widget.canvas.shows(wrong)
+    window.press("1")
+    assert trained.label_map(slide)[wrong[1:]] == 1
+    steps = len(trained.label_log())
+    window.press("2")
+    window.press("Ctrl+Z")
+    assert len(trained.label_log()) == steps, "a label that is confirmed stays as it was"
+    window.press("Ctrl+Z")
+    assert trained.label_map(slide)[wrong[1:]] == 2
+
+    window.widget.findChild(ReviewPanel).of_class.setCurrentText("cancer")
+    window.push("Hot spots")
+    free = np.where(trained.label_map(slide) == 0, trained.score_map(slide)[..., 0], np.nan)
+    hottest = session.place.region
+    assert free[hottest[1:]] == np.nanmax(free)
+    window.push("More like this")
+    assert session.place.region == trained.learner().similar(hottest, 1)[0]
+
+
+def test_the_plan_shows_band_and_forecast_before_it_is_applied(window, trained, answer):
+    learner, session = trained.learner(), window.widget.session
+    answer(learner, 12)
+    window.open_tab("Plan")
+    window.type_into(window.field("benign", QAbstractSpinBox), "3\t")
+    slider = window.field("Margin", QSlider)
+    slider.setValue(round(0.8 * slider.maximum()))
+    window.settle()
+    scores = trained.score_map(session.place.entry.name, learner.model)[..., 0]
+    assert np.array_equal(window.viewer.layers["eligible band"].data, abs(scores - 0.5) <= 0.4)
+    wanted = learner.settings.strategy.replace(quota={"cancer": 1, "benign": 3}, margin=0.4)
+    assert f"{learner.forecast(20, strategy=wanted).total} answers" in window.words()
+    assert learner.settings.strategy != wanted
+    curves = window.widget.findChild(Curves)
+    assert sum(max(line.y) for line in curves.balance.lines) == 12
+    assert list(curves.cost.lines[1].y) == list(learner.costs()["actual"])
+    assert learner.advice().text in window.words()
+
+    window.type_into(window.field("Budget", QAbstractSpinBox), "13\t")
+    window.push("Apply")
+    assert (learner.settings.strategy, learner.settings.budget) == (wanted, 13)
+    window.open_tab("Label")
+    assert "eligible band" not in window.viewer.layers
+    window.press("2")
+    assert "budget of 13" in window.words()
+
+
+def test_maps_can_be_chosen_and_none_is_left_when_blind(window, trained):
+    session, layers = window.widget.session, window.viewer.layers
+    region, feature = session.place.region, trained.feature_names[3]
+    window.push("Heat map")
+    window.field("Class", QComboBox).setCurrentText("benign")
+    window.field("Feature", QComboBox).setCurrentText(feature)
+    slider = window.field("Threshold", QSlider)
+    slider.setValue(slider.maximum() // 2)
+    window.settle()
+    scores = trained.score_map(region.slide, trained.learner().model)[..., 1]
+    assert np.array_equal(np.isfinite(layers["confidence: benign"].data), scores >= 0.5)
+    values = trained.feature_map(region.slide, feature)
+    assert np.array_equal(layers[f"feature: {feature}"].data, values, equal_nan=True)
+
+    overview = window.widget.findChild(Overview)
+    with_heat = overview.grab().toImage()
+    window.widget.labelling.set_active(False)
+    blind = Answering(session, window.widget.canvas, blind=True)
+    blind.set_asker(Tour(trained, [Stop(region)]))
+    blind.set_active(True)
+    blind.pick(region._replace(row=0))
+    trained.annotate(region._replace(row=1), "cancer")  # A refit must not bring the map back.
+    window.settle()
+    assert blind.target == region
+    assert len(layers) == 5
+    assert np.isnan(layers["confidence: benign"].data).all()
+    assert not layers["labels"].data.any()
+    assert overview.grab().toImage() != with_heat
+    assert "(" not in window.button("1   cancer").text()
+    blind.set_active(False)
+    window.settle()
+    assert np.isfinite(layers["confidence: benign"].data).any()
+    assert layers["labels"].data.any()
