@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-import numpy as np
 import pandas as pd
 
 from napari_cbal.learning.models import Model
 from napari_cbal.project import labelling, prediction
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.progress import Progress, silent
-from napari_cbal.records.region_ids import locate, pack
+from napari_cbal.records.region_ids import pack
 from napari_cbal.records.slide_entry import SlideEntry
 
 Pieces = Iterator[pd.DataFrame]
@@ -23,17 +22,8 @@ def predictions(
 
 
 def regions(workspace: Workspace, entries: list[SlideEntry], progress: Progress) -> Pieces:
-    """`chosen_by` tells a reader that queried labels are no random sample."""
-    history = workspace.history
-    by_step = labelling.chosen_by(workspace)
     for entry in counted(entries, progress):
-        table = prediction.region_table(workspace, [entry])
-        places, found = locate(pack(entry.id, table["row"], table["col"]), history.marked)
-        found &= table["label"].notna().to_numpy()
-        steps = pd.Series(history.standing["step"][places[found]], np.flatnonzero(found))
-        chosen_by = steps.map(by_step).reindex(table.index).astype("string")
-        table.insert(table.columns.get_loc("label") + 1, "chosen_by", chosen_by)
-        yield table
+        yield prediction.region_table(workspace, [entry])
 
 
 def labels(workspace: Workspace, entries: list[SlideEntry], progress: Progress) -> Pieces:

@@ -59,26 +59,27 @@ def label_map(workspace: Workspace, slide: str) -> Ints:
     return picture
 
 
-def chosen_by(workspace: Workspace) -> dict[int, str]:
+def chosen_by(workspace: Workspace, steps: Ints) -> list[str]:
     """For each step, the strategy that asked, or "user", "import" or "audit"."""
-    return {
-        step: json.loads(detail)["strategy"]["name"]
+    return [
+        json.loads(detail)["strategy"]["name"]
         if source == Source.QUERY
         else Source(source).name.lower()
-        for step, source, detail in journal.read_steps(workspace.database)
-    }
+        for source, detail in journal.read_steps(workspace.database, steps.tolist())
+    ]
 
 
 def label_log(workspace: Workspace) -> pd.DataFrame:
     rows = journal.read_log(workspace.database)
     log = pd.DataFrame(rows, columns=journal.LOG_COLUMNS.split(", "))
+    steps, which = np.unique(log["step"], return_inverse=True)
     actions = {SKIPPED: "skip", EXCLUDED: "exclude", CLEARED: "clear"}
     log = log.assign(
         time=pd.to_datetime(log["time"], utc=True),
         slide=log["slide"].map({id_: entry.name for id_, entry in workspace.slides_by_id.items()}),
         action=[actions.get(label, "label") for label in log["label"]],
         label=log["label"].map(dict(enumerate(workspace.classes))),
-        chosen_by=log["step"].map(chosen_by(workspace)),
+        chosen_by=np.array(chosen_by(workspace, steps), object)[which],
         kept=log["kept"].astype(bool),
     )
     columns = "step time author slide row col side_px action label chosen_by round kept seconds"

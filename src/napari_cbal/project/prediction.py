@@ -8,13 +8,14 @@ import pandas as pd
 
 from napari_cbal.learning.models import Model
 from napari_cbal.learning.pool import Batch
+from napari_cbal.project.labelling import chosen_by
 from napari_cbal.project.slide_features import require_unchanged
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.errors import NotReadyError, SettingsError
 from napari_cbal.records.history import History
 from napari_cbal.records.progress import Progress
-from napari_cbal.records.region_ids import NO_REGIONS, cell_of, on_slide, slide_of
+from napari_cbal.records.region_ids import NO_REGIONS, cell_of, locate, on_slide, slide_of
 from napari_cbal.records.slide_entry import SlideEntry
 
 REGIONS_AT_ONCE = 32_768
@@ -68,15 +69,23 @@ def score_table(
 
 
 def region_table(workspace: Workspace, entries: Iterable[SlideEntry]) -> pd.DataFrame:
+    """`chosen_by` tells a reader that queried labels are no random sample."""
     history = workspace.history
     ids = np.concatenate(
         [NO_REGIONS, *(listed_regions(workspace, entry, history)[0] for entry in entries)]
     )
     table = address_table(workspace, ids)
     table.insert(1, "patient", _per_slide(workspace, ids, "patient", "string"))
-    labels = np.maximum(history.labels_of(ids), -1)
+    rows = np.flatnonzero(history.labels_of(ids) >= 0)
+    marks = history.standing[locate(ids[rows], history.marked)[0]]
+    steps, which = np.unique(marks["step"], return_inverse=True)
+
+    def text(values: list[str], codes: Ints) -> pd.Series:
+        return pd.Series(pd.array(values, "string")[codes], rows).reindex(table.index)
+
     return table.assign(
-        label=pd.array(workspace.classes, "string").take(labels, allow_fill=True),
+        label=text(list(workspace.classes), marks["label"]),
+        chosen_by=text(chosen_by(workspace, steps), which),
         held_out=_per_slide(workspace, ids, "held_out", "bool"),
         y_um=table["row"] * workspace.grid.region_um,
         x_um=table["col"] * workspace.grid.region_um,

@@ -91,7 +91,11 @@ class SavedModel:
         self, slides: Slides, *, um_per_px: float | None = None, scheduler: Scheduler = None
     ) -> Iterator["NewSlides"]:
         """The slides, for several results from one extraction. Features go when the block ends."""
-        with tempfile.TemporaryDirectory(prefix="cbal-", ignore_cleanup_errors=True) as scratch:
+        # A cluster's workers cannot see this machine's temporary folder.
+        parent = None if scheduler is None else Path.cwd()
+        with tempfile.TemporaryDirectory(
+            None, ".cbal-", parent, ignore_cleanup_errors=True
+        ) as scratch:
             folder = Path(scratch) / "new.cbal"
             creation.create_folder(folder, self.classes, self.grid)
             with closing(creation.open_database(folder)) as database:

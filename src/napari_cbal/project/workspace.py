@@ -51,7 +51,7 @@ class Workspace:
         self.geometry_changes = 0
         """Region ids from before a change of the grid or a pixel size mean other tissue."""
         self.lock = threading.RLock()
-        self._read_only = read_only
+        self.opened_read_only = read_only
         if not read_only:
             with suppress(ProjectError):  # Reading stays possible; a write will say what is wrong.
                 database.become_writer()
@@ -92,7 +92,7 @@ class Workspace:
     def writing(self) -> Iterator[None]:
         """Hold the right to change the project. Read the state inside the block, not before."""
         with self.lock:
-            if self._read_only:
+            if self.opened_read_only:
                 raise ProjectError(f"{self.folder} was opened with read_only=True.")
             if not self.database.is_writer:
                 self.database.become_writer()

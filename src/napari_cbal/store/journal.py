@@ -1,6 +1,7 @@
 """The log of steps and their marks in the database, with undo and redo."""
 
 import getpass
+import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import repeat
@@ -91,9 +92,12 @@ def read_log(database: Database) -> list[tuple[object, ...]]:
     return database.rows(f"SELECT {LOG_COLUMNS} {_MARKS} WHERE state = 'done' ORDER BY step")
 
 
-def read_steps(database: Database) -> list[tuple[int, int, str]]:
-    """Each step's number, source and detail."""
-    return database.rows("SELECT id, source, detail FROM steps")
+def read_steps(database: Database, steps: list[int]) -> list[tuple[int, str]]:
+    """The source and detail of each of `steps`."""
+    return database.rows(
+        "SELECT source, detail FROM json_each(?) JOIN steps ON steps.id = value ORDER BY key",
+        [json.dumps(steps)],
+    )
 
 
 def default_author() -> str:
