@@ -36,7 +36,7 @@ def draw_design(scores: Floats, called: Bools, patients: Ints, size: int, seed: 
     size = min(size, len(scores))
     appeal = _appeal(scores, called)
     strata = _stratify(scores, called, appeal, size)
-    draws = _allocate(np.bincount(strata, appeal), np.bincount(strata), size)
+    draws = _allocate(np.bincount(strata, appeal).astype(float), np.bincount(strata), size)
     turn = random.permutation(patients.max() + 1)
     sample, stratum_called = [], []
     for stratum, count in enumerate(draws):
@@ -57,7 +57,8 @@ def _appeal(scores: Floats, called: Bools) -> Floats:
     if not called.all():
         root = np.sqrt(scores[~called], dtype=float) + 1e-9
         appeal[~called] *= EVEN_SHARE + (1 - EVEN_SHARE) * root / root.mean()
-    return appeal / appeal.sum()  # type: ignore[no-any-return]
+    appeal /= appeal.sum()
+    return appeal
 
 
 def _stratify(scores: Floats, called: Bools, appeal: Floats, size: int) -> Ints:

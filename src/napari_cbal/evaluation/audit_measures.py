@@ -52,7 +52,7 @@ class Tally:
 
     def matrix(self, weights: Floats) -> Floats:
         """Rows are the truth and columns the call, the target first."""
-        return np.bincount(self._cells, weights, 4).reshape(2, 2)
+        return np.bincount(self._cells, weights, 4).astype(float).reshape(2, 2)
 
     def ranking(self, weights: Floats) -> tuple[Floats, Floats]:
         """Target and other regions at or above each score, from above the highest down."""
@@ -117,11 +117,11 @@ def _measure(
 ) -> Measure:
     what, base = min(bases, key=lambda each: np.count_nonzero(each[1] & sample.counts))
     base = base & sample.counts
-    regions = np.count_nonzero(base)
+    regions = int(base.sum())
     if np.isnan(value):
         return Measure(None, reason=f"the answers hold no {what}")
     everyone = np.count_nonzero(sample.answers.any(axis=1))
-    patients = np.count_nonzero(np.bincount(sample.patients[base]))
+    patients = len(np.unique(sample.patients[base]))
     if everyone < MIN_PATIENTS:
         reason = f"too few patients: {everyone}, and it takes {MIN_PATIENTS}"
     elif regions < MIN_REGIONS:

@@ -73,7 +73,7 @@ def open_audit(
 ) -> "Audit":
     """Resume the latest audit, unless `size` or `seed` differs from its own."""
     rows = audit_table.audit_rows(workspace.database)
-    before = AuditSettings(rows[-1].size, rows[-1].seed) if rows else AuditSettings()
+    before = AuditSettings(size=rows[-1].size, seed=rows[-1].seed) if rows else AuditSettings()
     given = {"size": size, "seed": seed}
     settings = before.replace(**{key: value for key, value in given.items() if value is not None})
     if rows and settings == before:

@@ -9,6 +9,7 @@ from napari_cbal.evaluation.audit_record import AuditRecord
 from napari_cbal.evaluation.audit_sample import AuditSample
 from napari_cbal.project.audit import audits
 from napari_cbal.project.audit_freezing import (
+    Sighting,
     frozen_model,
     note_exhaustive_seen,
     patient_numbers,
@@ -86,15 +87,18 @@ def _from_exhaustive(
     known = labels >= 0
     sample = AuditSample.census(scores[known], called[known], labels[known] == 0, patients[known])
     seen = note_exhaustive_seen(workspace, stamp.digest)
+    rows = audit_rows(workspace.database)
+    looks = [seen, *(Sighting.model_validate_json(row.seen) for row in rows if row.seen)]
+    others = {digest for look in looks for digest in look.models} - {stamp.digest}
     record = AuditRecord(
         "exhaustive",
         datetime.now(UTC),
         stamp.strategy,
         stamp.labels,
         seen.time if stamp.digest in seen.models else None,
-        trained_after_results=bool(set(seen.models) - {stamp.digest}),
-        earlier_results=stamp.earlier_results,
-        audits_drawn=len(audit_rows(workspace.database)),
+        trained_after_results=bool(others),
+        earlier_results=len(others),
+        audits_drawn=len(rows),
         size=len(labels),
         slides_left_out=left_out,
     )
