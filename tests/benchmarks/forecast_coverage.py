@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from napari_cbal.evaluation.replay import replay
+from napari_cbal.evaluation.replay import for_asking, replay
 from napari_cbal.learning.forecast import forecast, round_ends
 from napari_cbal.records.history import History
 from tests.benchmarks.cohorts import PREVALENCE
@@ -17,7 +17,7 @@ HORIZONS = (1, 5, 20, 40)
 def play(trial, name):
     """Until the last forecast has come due, or the pool is spent."""
     loop, rounds = trial.loop(name), max(AFTER_ROUNDS) + max(HORIZONS)
-    for history, _ in replay(loop, trial.start, trial.pool.labels_of):
+    for history, _ in replay(for_asking(loop), trial.start, trial.pool.labels_of):
         if len(round_ends(loop, history)) >= rounds:
             break
     return loop, history
@@ -51,7 +51,7 @@ def report(table):
 
 
 def main():
-    options, rows = parse_options(__doc__, trials=20), []
+    options, rows = parse_options(__doc__, trials=10), []
     settings = {"trials": options.trials, "seed": options.seed, "budget": 10**6}
     for cohort in options.cohorts:
         with labelled_project(cohort, keep=options.keep) as project:

@@ -8,7 +8,7 @@ from napari_cbal.learning.stopping import Adviser, checkpoints
 from tests.benchmarks.cohorts import PREVALENCE
 from tests.benchmarks.labelled_cohorts import labelled_project, parse_options, trials_of
 
-LAST_ANSWER = {"steered": 453, "cbal": 1810}
+LAST_ANSWER = {"steered": 320, "cbal": 905}
 
 
 def checks(trial, name):

@@ -5,7 +5,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import napari_cbal as cbal
-from napari_cbal.evaluation.replay import PlayedRound, next_rates, play_rounds
+from napari_cbal.evaluation.replay import PlayedRound, for_asking, next_rates, play_rounds
 from napari_cbal.evaluation.trials import Design, Trial
 from napari_cbal.project.addressing import regions_of
 from napari_cbal.project.experiments import labelled_regions
@@ -33,7 +33,7 @@ def design_of(project, **given):
 def test_a_trial_and_a_learner_have_the_same_history(labelled, truth, answer, name):
     trial, space = Trial(design_of(labelled, **QUICK), 1), labelled._workspace
     loop = trial.loop(name)
-    *_, last = play_rounds(loop, trial.start, trial.pool)
+    *_, last = play_rounds(for_asking(loop), trial.start, trial.pool)
 
     labelled.clear(regions_of(space, space.history.marked))
     for region in regions_of(space, trial.start.log["region"]):

@@ -1,9 +1,10 @@
 """One simulated run of the loop, with known labels answering its queries."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
 
 from napari_cbal.evaluation.trial_split import Labelled
 from napari_cbal.learning.cost import annotations_needed
@@ -12,6 +13,12 @@ from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.history import History
 
 PREDICTED_LEVELS = {"predicted": 0.5, "predicted_low": 0.05, "predicted_high": 0.95}
+
+
+def for_asking(loop: Loop) -> Loop:
+    """The same queries for less work: random ones ignore the committee, so none is grown."""
+    is_random = loop.strategy.name in ("cbrl", "ubrl")
+    return replace(loop, classifier=DummyClassifier()) if is_random else loop
 
 
 def replay(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_cbal.evaluation.operating_point import accuracy_at, operating_point, ranking_quality
-from napari_cbal.evaluation.replay import next_rates, play_rounds, predicted_cost
+from napari_cbal.evaluation.replay import for_asking, next_rates, play_rounds, predicted_cost
 from napari_cbal.evaluation.trial_split import Labelled, TrialSplit, draw_split
 from napari_cbal.learning.boosting_tree import ProbabilisticBoostingTree
 from napari_cbal.learning.cost import PAPER_SHARES
@@ -123,7 +123,7 @@ class Trial:
             return
         counts = np.bincount(self.pool.labels, minlength=len(loop.classes))
         rates: Floats | None = counts / counts.sum()
-        for played in play_rounds(loop, self.start, self.pool):
+        for played in play_rounds(for_asking(loop), self.start, self.pool):
             costs: Row = {"cost": played.cost if played.is_complete else np.nan}
             if self._settings.experiment == "cost" and played.is_complete:
                 costs |= predicted_cost(loop, rates)

@@ -20,8 +20,11 @@ PATHS = 1000
 MIN_RATE = 1e-15
 
 # Standard deviations of a class's log rate, where a model chooses the queries.
-DRIFT = 0.3  # Lasting, each time that the rounds so far grow e-fold.
+DRIFT = 0.4  # Lasting, each time that the rounds so far grow e-fold.
 BAND_JITTER = 0.4  # From one committee's band to the next.
+
+STEERING = 0.15  # For each answer that a class is ahead.
+MAX_STEERING = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,8 @@ class Outlook:
         carries = strategy.name == "steered" or strategy.reuse_surplus
         in_hand, costs = np.tile(self.in_hand, (PATHS, 1)), []
         for stride, rates in zip(strides, self._rates(ends, random), strict=True):
+            if strategy.name == "steered":
+                rates = rates * np.exp(_held_back(self.in_hand) - _held_back(in_hand))
             wanted = quota * stride if carries else quota
             found = _until_filled(np.maximum(wanted - in_hand, 0), rates, random)
             costs.append(found.sum(axis=1) * (1 if carries else stride))
@@ -80,6 +85,11 @@ class Outlook:
             weights = weights * np.exp(logs)
         rates: Floats = np.maximum(weights / weights.sum(axis=2, keepdims=True), MIN_RATE)
         return rates
+
+
+def _held_back(ahead: Ints) -> Floats:
+    """Steering asks less about a class that is ahead of its quota: by this much, in log rate."""
+    return np.minimum(STEERING * ahead, MAX_STEERING)
 
 
 def _until_filled(lacking: Ints, rates: Floats, random: np.random.Generator) -> Ints:

@@ -1,6 +1,8 @@
 """Rounds and class quotas: the bookkeeping of MinClassQuery, for any number of classes."""
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -23,28 +25,30 @@ class Round:
 
 def open_round(history: History, strategy: Strategy, quota: Ints) -> Round:
     """Work out from the stored answers where the loop stands."""
-    answers = history.answers
+    return _open_round(history, strategy.discards_surplus, strategy.reuse_surplus, *quota.tolist())
+
+
+@lru_cache(maxsize=2)  # Each answer leads to half a dozen calls with the same history.
+def _open_round(history: History, discards: bool, reuses: bool, *counts: int) -> Round:
+    answers, quota = history.answers, np.array(counts)
     last = int(answers["round"].max(initial=0))
     # Two spare rows: the last round may be complete, and the one after it is still empty.
-    kept, surplus = np.zeros((2, last + 2, len(quota)), np.int64)
-    np.add.at(kept, (answers["round"], answers["label"]), answers["kept"])
-    np.add.at(surplus, (answers["round"], answers["label"]), ~answers["kept"])
+    shape = 2, last + 2, len(quota)
+    cells = np.ravel_multi_index((answers["kept"], answers["round"], answers["label"]), shape)
+    surplus, kept = np.bincount(cells, minlength=math.prod(shape)).reshape(shape)
     lacking = np.maximum(quota - kept, 0)
     drawn = np.zeros_like(kept)
-    if strategy.discards_surplus and strategy.reuse_surplus:
+    if discards and reuses:
         saved = np.zeros_like(quota)
         for number in range(last + 2):
             drawn[number] = np.minimum(lacking[number], saved)
             saved += surplus[number] - drawn[number]
         lacking -= drawn
 
-    if strategy.discards_surplus:
-        complete = not lacking[last].any()
-    else:
-        complete = bool(kept[last].sum() >= quota.sum())
+    complete = not lacking[last].any() if discards else bool(kept[last].sum() >= quota.sum())
     number = last + complete
 
-    set_aside = answers[~answers["kept"]]
+    set_aside = np.compress(~answers["kept"] if reuses else [], answers)
     reused = [
         set_aside["region"][set_aside["label"] == label][:count]
         for label, count in enumerate(drawn[: number + 1].sum(axis=0))

@@ -13,15 +13,16 @@ from napari_cbal.records.arrays import Bools, Floats, Ints
 from napari_cbal.records.history import History, Source
 from napari_cbal.records.planning import Advice
 
-SETTLED = 0.8
+MAP_SHARE = 0.05
+SETTLED = 0.85
 CHECKS_IN_A_ROW = 2
-MIN_RARE_LABELS = 20
-MIN_CALLED = 10  # A map with fewer rare regions is blank, however steady.
-MIN_GROWTH = 1.15  # A model that was given nothing new is steady for no good reason.
+MIN_RARE_LABELS = 30
+MIN_CALLED = 10  # A map with fewer regions is blank, however steady.
+MIN_GROWTH = 1.3  # A model that was given nothing new is steady for no good reason.
 
 FIRST_CHECK = 10
 CHECKS_PER_DOUBLING = 4
-LOOK_BACK = 2  # In checks. A fixed number of answers would matter less and less.
+LOOK_BACK = CHECKS_PER_DOUBLING  # Any fixed number of answers would matter less and less.
 WATCHED_REGIONS = 5000
 BULK_PER_SLIDE = 200
 
@@ -38,6 +39,15 @@ def checkpoints(answers: int) -> list[int]:
     steps = range(math.ceil(doublings * CHECKS_PER_DOUBLING) + 1)
     counts = (round(FIRST_CHECK * 2 ** (step / CHECKS_PER_DOUBLING)) for step in steps)
     return [count for count in counts if count <= answers]
+
+
+def most_suspect(scores: Floats) -> Bools:
+    """The map of the rare class: the regions that score highest, and none if all score the same.
+
+    A cut at 0.5 would not do: the queries take the regions above it, until none is left.
+    """
+    cut = np.quantile(scores, 1 - MAP_SHARE) if len(scores) else 0
+    return (scores >= cut) & (scores > scores.min(initial=1))
 
 
 def agreement(before: Bools, now: Bools) -> float:
@@ -63,7 +73,7 @@ class _Check:
     history: History
     trained_on: int
     """Answers that the model kept."""
-    is_rare: Bools
+    scores: Floats
 
 
 class Adviser:
@@ -100,7 +110,10 @@ class Adviser:
         for before, now in zip(checks, checks[LOOK_BACK:], strict=False):
             free = now.history.is_free(self._watched.ids)
             has_learned = now.trained_on >= MIN_GROWTH * before.trained_on
-            series.append(has_learned * agreement(before.is_rare[free], now.is_rare[free]))
+            series.append(
+                has_learned
+                * agreement(*(most_suspect(check.scores[free]) for check in (before, now)))
+            )
         return series
 
     def _on_watched(self, loop: Loop, history: History) -> Loop:
@@ -108,11 +121,11 @@ class Adviser:
         return replace(loop, pool=_Watched(self._watched, labelled))
 
     def _check(self, loop: Loop, history: History) -> _Check:
-        model, is_rare = loop.fit(history), np.zeros(len(self._watched), bool)
+        model, scores = loop.fit(history), np.zeros(len(self._watched), np.float32)
         if model is not None:
-            is_rare = model.predict(self._watched).argmax(axis=1) == 0
+            scores = model.predict(self._watched)[:, 0].astype(np.float32)
         kept = np.count_nonzero(loop.training_set(history)["source"] == Source.QUERY)
-        return _Check(history, int(kept), is_rare)
+        return _Check(history, int(kept), scores)
 
 
 def _verdict(series: Sequence[float], rare_labels: int, rare: str) -> tuple[bool, str]:

@@ -61,4 +61,4 @@ class Advice:
     answers: tuple[int, ...] = field(default=(), repr=False)
     """The answer counts at which stability was measured."""
     stability: tuple[float, ...] = field(default=(), repr=False)
-    """At each, from 0 to 1, how well the rare class's map agrees with an earlier one."""
+    """At each, from 0 to 1, how well the rare class's map agrees with that of half the answers."""
