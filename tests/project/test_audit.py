@@ -166,3 +166,10 @@ def test_slides_picked_for_their_outlines_give_no_ppv_and_yield_to_an_audit(trai
     assert found.specificity.value > 0.5
     answer(trained.audit(size=40), 40)
     assert trained.estimate().record.basis == "audit"
+
+
+def test_a_look_that_cannot_be_recorded_says_so(trained, answer):
+    answer(trained.audit(size=40), 40)
+    with cbal.Project.open(trained.path, read_only=True) as reader:
+        assert any("does not show" in text for text in reader.estimate().findings)
+    assert not trained.audit().results_seen

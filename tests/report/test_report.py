@@ -142,7 +142,7 @@ def test_the_command_prints_the_estimate_and_overwrites_no_other_kind_of_file(au
     arguments = ["report", str(audited.path), "--json", "--out"]
     result = CliRunner().invoke(main, [*arguments, str(tmp_path / "out.html")])
     estimate = json.loads(result.stdout)["estimate"]
-    assert estimate["record"]["first_seen_at"] is None  # The fixture holds the right to write.
+    assert audited.audit().results_seen  # Although the fixture holds the right to write.
     assert estimate["auc"]["value"] == audited.estimate().auc.value
     refused = CliRunner().invoke(main, [*arguments, str(audited.path / "project.sqlite")])
     assert "must end in .html" in refused.stderr

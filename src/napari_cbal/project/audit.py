@@ -212,10 +212,10 @@ class Audit:
             return estimate_from(sample, space.classes[0], record, skipped)
 
         result = estimated(recorded=seen is not None)  # If this raises, nothing has been seen.
-        if seen is None:
-            with suppress(ProjectError):  # Read-only: the findings say so.
-                with space.writing():
-                    audit_table.mark_seen(space.database, self.number, look.model_dump_json())
+        # A look counts also while another program is the writer, so this does not take its lock.
+        if seen is None and not space.opened_read_only:
+            with suppress(ProjectError):  # The findings say that it is not on record.
+                audit_table.mark_seen(space.database, self.number, look.model_dump_json())
                 result = estimated(recorded=True)
                 space.events.audit.emit()
         return result

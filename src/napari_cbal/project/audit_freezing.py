@@ -72,7 +72,10 @@ def exhaustive_sightings(workspace: Workspace) -> Sighting:
 
 
 def note_exhaustive_seen(workspace: Workspace, digest: str) -> Sighting:
-    with suppress(ProjectError), workspace.writing():  # Read-only: the findings say so.
+    """Also while another program is the writer. If it cannot be stored, the findings say so."""
+    if workspace.opened_read_only:
+        return exhaustive_sightings(workspace)
+    with suppress(ProjectError), workspace.database.transaction():
         seen = exhaustive_sightings(workspace)
         if digest not in seen.models:
             seen = seen.model_copy(update={"models": (*seen.models, digest)})
