@@ -4,7 +4,18 @@ from typing import Any
 
 import click
 
-from napari_cbal.cli import info, predict, projects, window
+from napari_cbal.cli import (
+    cost,
+    evaluate,
+    export,
+    importing,
+    info,
+    predict,
+    projects,
+    report,
+    simulate,
+    window,
+)
 from napari_cbal.records.errors import CbalError
 
 
@@ -26,7 +37,13 @@ class _Commands(click.Group):
         window.open_,
         projects.create,
         projects.extract,
+        importing.import_,
+        simulate.simulate,
         predict.predict,
+        export.export,
+        report.report,
+        cost.cost,
+        evaluate.evaluate,
         info.info,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
