@@ -13,11 +13,10 @@ from napari_cbal.project.slide_features import has_changed, require_unchanged
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.errors import ProjectError, SettingsError, SlideError
 from napari_cbal.records.grid import Grid
-from napari_cbal.records.history import Source
-from napari_cbal.records.region_ids import slide_of
 from napari_cbal.records.slide_entry import SlideEntry
 from napari_cbal.slides.opening import find_slides, fingerprint, is_slide, open_slide
 from napari_cbal.store import journal
+from napari_cbal.store.audit_table import audit_rows
 from napari_cbal.store.cache import UNREADABLE
 
 logger = logging.getLogger(__name__)
@@ -110,9 +109,8 @@ def _take_changed_file(workspace: Workspace, entry: SlideEntry) -> None:
 
 
 def _reshape(workspace: Workspace, grid: Grid, changed: Iterable[SlideEntry]) -> None:
-    entries, log = list(changed), workspace.history.log
-    audited = slide_of(log["region"][log["source"] == Source.AUDIT])
-    if np.isin(audited, [entry.id for entry in entries]).any():
+    entries = list(changed)
+    if any(entry.held_out for entry in entries) and audit_rows(workspace.database):
         raise ProjectError(
             "The audit was drawn on the present grid and pixel sizes, and would be void on "
             "others. Start a new project and import this one's labels."
