@@ -1,0 +1,1 @@
+"""The tabs for what follows labelling: the audit, files in and out, and analyses."""

@@ -1,0 +1,217 @@
+"""The blind audit: draw it, answer it, and only then look at the estimate."""
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QProgressBar
+
+from napari_cbal.evaluation.audit_estimate import AuditEstimate
+from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.model.answering import Answering
+from napari_cbal.gui.panels.answer_panel import AnswerPanel
+from napari_cbal.gui.panels.forms import Form, setting
+from napari_cbal.gui.panels.parts import (
+    LivePanel,
+    button,
+    column,
+    fill,
+    folded,
+    heading,
+    note,
+    row,
+    text,
+)
+from napari_cbal.gui.tools.audit_result import audit_result, basis, measures_html, record_lines
+from napari_cbal.gui.tools.result_window import Result, ResultWindow
+from napari_cbal.project.audit import Audit, AuditSettings
+from napari_cbal.records.progress import Progress
+
+_LANE, _LOOK_UP = "audit", "audit look-up"
+_ABOUT = (
+    "The labels that you gave for training are no random sample, so they cannot measure the error. "
+    "An audit can: it fixes the model as it is now, and asks you about a random sample of held-out "
+    "regions without showing its scores. Finish labelling first."
+)
+_RECORDED = (
+    "Your first look at the results is recorded, and so is any answer or training after it. "
+    "Look when you are done."
+)
+
+
+class AuditTab(LivePanel):
+    def __init__(self, bench: Bench) -> None:
+        session, events = bench.session, bench.session.events
+        self._answering = Answering(session, bench.canvas, blind=True)
+        news = events.slides, events.features, events.labels, self._answering.changed
+        super().__init__(session, *news)
+        self._audit: Audit | None = None
+        self._result: Result | None = None
+        self._is_paused = False
+
+        self._size, self._seed = setting(AuditSettings, "size"), setting(AuditSettings, "seed")
+        self._state, self._help = heading(), text()
+        self._bar = QProgressBar()
+        self._bar.setTextVisible(False)
+        self._bar.setFixedHeight(8)
+        self._answers = AnswerPanel(bench, self._answering)
+        self._answers.when_done = "That was the last region."
+        self._stop = button(
+            "Stop here", lambda: self._pause(True), "The estimate is valid wherever you stop."
+        )
+        self._continue = button("Continue the audit", lambda: self._pause(False))
+        self._look = button("Show the results", self._estimate, _RECORDED)
+        self._basis, self._measures, self._findings, self._record = text(), text(), text(), note()
+        self._measures.setTextFormat(Qt.TextFormat.RichText)  # It holds no text of the user's.
+        self._shown = column(
+            self._basis,
+            self._measures,
+            row(
+                button("Curves and matrix", self._open_window, "In a window of their own."),
+                button("Go to the report", lambda: bench.open_tab("Results")),
+            ),
+            self._findings,
+            self._record,
+        )
+        self._draw = button("", self._start, "Fix the model, and draw the sample.")
+        self._another = button("Another audit…", lambda: self._new.setVisible(self._new.isHidden()))
+        self._new = column(
+            Form(self._size), folded("Expert settings", Form(self._seed)), self._draw
+        )
+        self._outlines = button(
+            "Estimate from complete outlines",
+            self._estimate,
+            "If you have imported labels for all the tissue of held-out slides, no audit is "
+            f"needed. {_RECORDED}",
+        )
+        top = self._state, self._bar, self._help, self._answers, self._stop, self._continue
+        rest = self._look, self._shown, self._another, self._new, self._outlines
+        fill(self, *top, *rest)
+        self.layout().setStretchFactor(self._answers, 100)
+
+        session.opened.connect(self._reset)
+        session.blinded.connect(self._leave_sample)
+        session.jobs.changed.connect(self._lock_while_busy)
+        events.audit.connect(self._look_up)
+        for signal in (events.labels, events.settings, events.slides, events.classes):
+            signal.connect(self._drop_result, priority=1)
+        self._reset()
+
+    def refresh(self) -> None:
+        audit, has_result = self._audit, self._result is not None
+        is_open = audit is not None and not audit.finished
+        is_asking = audit is not None and not self._is_paused
+        obstacle = "" if audit else self._obstacle()
+        if audit:
+            answered, skipped, size = audit.answered, audit.skipped, audit.size
+            state = f"{answered} of {size} answered" + f", {skipped} skipped" * bool(skipped)
+            self._bar.setRange(0, max(size, 1))
+            self._bar.setValue(answered + skipped)
+            words = "" if audit.results_seen or (is_open and is_asking) else _RECORDED
+        else:
+            state = (
+                "Error on held-out patients" if has_result else "There is no valid estimate yet."
+            )
+            words = "" if has_result else obstacle or _ABOUT
+        self._state.setText(state)
+        self._help.setText(words)
+        self._draw.setText("Close this audit and draw another" if audit else "Start the audit")
+        shown = {
+            self._help: bool(words),
+            self._bar: audit is not None,
+            self._answers: is_asking,
+            self._stop: is_asking and is_open,
+            self._continue: is_open and not is_asking,
+            self._look: audit is not None and not has_result and not (is_open and is_asking),
+            self._shown: has_result,
+            self._another: audit is not None and not is_asking,
+            self._outlines: not (audit or obstacle or has_result),
+        }
+        if audit is None or is_asking:
+            shown[self._new] = not (audit or obstacle)
+        for widget, visible in shown.items():
+            widget.setVisible(visible)
+
+    def _obstacle(self) -> str:
+        project = self.session.project
+        if not any(entry.held_out for entry in project.slides.values()):
+            return (
+                "Error can only be measured on patients that the model has never seen. Hold some "
+                "out in the Slides tab, or add slides of new patients and hold those out."
+            )
+        if sum(map(bool, project.label_counts().values())) < 2:
+            return "There is no model to audit. Label regions of two classes in the Label tab."
+        return ""
+
+    def _lock_while_busy(self) -> None:
+        for widget in (self._new, self._look, self._outlines, self._continue):
+            widget.setEnabled(not self.session.jobs.busy(_LANE))
+
+    def _reset(self) -> None:
+        self._audit = self._result = None
+        self._seed.value = AuditSettings().seed
+        self._pause(False)
+        if self.session.is_open:
+            self._look_up()
+
+    def _look_up(self) -> None:
+        """The console may have drawn one."""
+        project = self.session.project
+        self.session.jobs.queue(
+            _LOOK_UP, lambda _: project.audit() if project.has_audit else None, self._take
+        )
+
+    def _take(self, audit: Audit | None) -> None:
+        if audit and (self._audit is None or audit.number > self._audit.number):
+            self._audit, self._result = audit, None
+            # With the same seed and size, the project would resume this audit.
+            self._seed.value = (audit.seed + 1) % self._seed.max
+            self._new.hide()
+            self._pause(audit.results_seen)
+        self._refresh_if_seen()
+
+    def _start(self) -> None:
+        project, size, seed = self.session.project, self._size.value, self._seed.value
+        self.session.jobs.start(
+            _LANE,
+            lambda progress: project.audit(size, seed=seed, progress=progress),
+            self._take,
+            "Drawing the sample",
+        )
+
+    def _pause(self, is_paused: bool) -> None:
+        self._is_paused = is_paused
+        if not is_paused:
+            self._result = None
+        self._answering.set_asker(None if is_paused else self._audit)
+
+    def _leave_sample(self) -> None:
+        """The heat map is back, and must not give away the regions that are still to come."""
+        session, audit = self.session, self._audit
+        if session.blind or not session.is_open or audit is None or audit.finished:
+            return
+        slides = session.project.slides.values()
+        if training := next((entry.name for entry in slides if not entry.held_out), None):
+            session.go_to(training)
+
+    def _estimate(self) -> None:
+        project = self.session.project
+
+        def work(progress: Progress) -> tuple[AuditEstimate, Result]:
+            estimate = project.estimate(progress=progress)
+            return estimate, audit_result(estimate)
+
+        self.session.jobs.start(_LANE, work, lambda both: self._show(*both), "Estimating the error")
+
+    def _show(self, estimate: AuditEstimate, result: Result) -> None:
+        self._basis.setText(basis(estimate))
+        self._measures.setText(measures_html(estimate))
+        self._findings.setText("\n".join(f"• {each}" for each in estimate.findings))
+        self._record.setText("\n".join(record_lines(estimate)))
+        self._result = result
+        self._pause(True)
+
+    def _drop_result(self) -> None:
+        """Its findings and record may no longer be true."""
+        self._result = None
+
+    def _open_window(self) -> None:
+        if self._result:
+            ResultWindow(self, self.session.jobs, self._result)

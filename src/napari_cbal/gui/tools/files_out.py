@@ -1,0 +1,105 @@
+"""The report, and exports for other tools."""
+
+from pathlib import Path
+
+from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.panels.forms import Form
+from napari_cbal.gui.panels.parts import button, note, text
+from napari_cbal.gui.tools.fields import Choice
+from napari_cbal.gui.tools.paths import ask_file_to_write, ask_folder
+from napari_cbal.gui.tools.tool import ProjectTool, open_outside
+from napari_cbal.project.export_kinds import KINDS, MODEL, is_per_slide
+
+_FORMATS = {
+    "geojson": "GeoJSON, for QuPath",
+    "csv": "CSV, for a spreadsheet",
+    "parquet": "Parquet",
+    "ome.tif": "OME-TIFF, to lay over the slide",
+    "ome.zarr": "OME-Zarr, to lay over the slide",
+    "png": "PNG picture",
+}
+
+
+class ReportPage(ProjectTool):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench, "report")
+        self._audit = note()
+        self.lay_out(
+            text(
+                "One file with the cohort, heat maps, areas, the error estimate and a methods "
+                "paragraph. It opens in any browser, and prints."
+            ),
+            self._audit,
+            button("Write the report…", self._write),
+        )
+        self.session.events.audit.connect(self.update_page)
+
+    def refresh(self) -> None:
+        self._audit.setText(
+            "It shows the audit's results, and the first look at those is recorded. Finish the "
+            "audit first."
+            if self.session.project.has_audit
+            else "Without an audit, or complete outlines of held-out slides, it gives no error."
+        )
+
+    def _write(self) -> None:
+        project = self.session.project
+
+        def written(path: Path) -> None:
+            self.say(f"Wrote {path}.", path)
+            open_outside(path)
+
+        with self.session.jobs.reporting():
+            suggested = project.path.with_name(f"{project.path.stem} report.html")
+            if path := ask_file_to_write(self, "Write the report", suggested):
+                self.run(
+                    "Writing the report",
+                    lambda progress: project.write_report(path, progress=progress),
+                    written,
+                )
+
+
+class ExportPage(ProjectTool):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench, "export")
+        kinds = [
+            (kind.description, name) for name, kind in KINDS.items() if MODEL not in kind.formats
+        ]
+        self._what = Choice("What", "Scores and outlines come from the current model.", kinds)
+        self._format = Choice(
+            "Format", "Tables are one file. The others are a file for each slide."
+        )
+        self._slide = Choice("Slides", "All of them, or one.")
+        self._what.on_choice(self.refresh)
+        self.lay_out(
+            text("Give labels and results to QuPath, a spreadsheet or another program."),
+            Form(self._what, self._format, self._slide),
+            button("Export…", self._export),
+        )
+
+    def refresh(self) -> None:
+        self._format.offer((_FORMATS[each], each) for each in KINDS[self._what.value].formats)
+        self._slide.offer([("all", None), *((name, name) for name in self.session.project.slides)])
+
+    def _export(self) -> None:
+        project, what, format_ = self.session.project, self._what.value, self._format.value
+        slides = None if self._slide.value is None else [self._slide.value]
+
+        def written(files: list[Path]) -> None:
+            which = files[0].name if len(files) == 1 else f"{len(files):,} files"
+            self.say(f"Wrote {which} in {files[0].parent}.", files[0].parent)
+
+        with self.session.jobs.reporting():
+            if is_per_slide(format_):
+                path = ask_folder(self, "Choose a folder for the files", project.path.parent)
+            else:
+                suggested = project.path.with_name(f"{project.path.stem} {what}.{format_}")
+                path = ask_file_to_write(self, "Export", suggested)
+            if path:
+                self.run(
+                    "Exporting",
+                    lambda progress: project.export(
+                        what, path, slides=slides, format=format_, progress=progress
+                    ),
+                    written,
+                )

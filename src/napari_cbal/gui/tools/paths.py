@@ -1,0 +1,44 @@
+"""Asking where files are, and where results should go. Each gives None if the user cancels."""
+
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+from qtpy.QtWidgets import QFileDialog, QWidget
+
+from napari_cbal.records.errors import SettingsError
+
+
+def file_filter(title: str, suffixes: Iterable[str]) -> str:
+    patterns = " ".join(f"*{suffix}" for suffix in sorted(suffixes))
+    return f"{title} ({patterns});;All files (*)"
+
+
+def ask_file(parent: QWidget, title: str, suffixes: Iterable[str]) -> Path | None:
+    name = QFileDialog.getOpenFileName(parent, title, "", file_filter(title, suffixes))[0]
+    return Path(name) if name else None
+
+
+def ask_folder(parent: QWidget, title: str, start: Path | None = None) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, str(start or ""))
+    return Path(name) if name else None
+
+
+def ask_new_folder(parent: QWidget, name: str) -> Path | None:
+    """A folder that does not exist yet, so that no earlier result is replaced."""
+    if (within := ask_folder(parent, f"Where should the folder “{name}” go?")) is None:
+        return None
+    numbered = (within / (f"{name} {number}" if number > 1 else name) for number in count(1))
+    return next(each for each in numbered if not each.exists())
+
+
+def ask_file_to_write(parent: QWidget, title: str, suggested: Path) -> Path | None:
+    """It ends as `suggested` does."""
+    suffix = suggested.suffix
+    name = QFileDialog.getSaveFileName(parent, title, str(suggested), f"*{suffix}")[0]
+    if not name or name.lower().endswith(suffix):
+        return Path(name) if name else None
+    path = Path(name + suffix)
+    if path.exists():  # The dialog asked about replacing another name.
+        raise SettingsError(f"{path} exists. To replace it, choose it by its whole name.")
+    return path
