@@ -15,10 +15,10 @@ contributions:
       python_name: napari_cbal.gui.reader:sample_slide
     - id: napari-cbal.write_labels
       title: Save labels as GeoJSON for QuPath
-      python_name: napari_cbal.gui.writers:write_labels
+      python_name: napari_cbal.gui.writers:save_layer
     - id: napari-cbal.write_confidence
       title: Save the heat map as OME-TIFF or OME-Zarr
-      python_name: napari_cbal.gui.writers:write_confidence
+      python_name: napari_cbal.gui.writers:save_layer
   widgets:
     - command: napari-cbal.workbench
       display_name: Active learning
@@ -28,15 +28,16 @@ contributions:
       filename_patterns:
         ["*.svs", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.qptiff", "*.zarr", "*.dcm", "*.ndpi",
          "*.mrxs", "*.scn", "*.bif", "*.cbal"]
+  # The optional second layer type ranks these behind napari's own writers, which stay the default.
   writers:
     - command: napari-cbal.write_labels
       display_name: labels for QuPath
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.geojson]
     # napari picks the longest ending that matches: .ome.tif would take over everyone's images.
     - command: napari-cbal.write_confidence
       display_name: heat map
-      layer_types: [image]
+      layer_types: [image, "tracks?"]
       filename_extensions: [.heat-map.ome.tif, .heat-map.ome.zarr]
   sample_data:
     - command: napari-cbal.sample_slide

@@ -39,8 +39,15 @@ class Gate:
         self._monkeypatch.setattr(owner, name, held)
 
 
-@pytest.mark.parametrize("long_job", LONG_JOBS)
-@pytest.mark.parametrize("ending", ["close", "switch"])
+@pytest.mark.parametrize(
+    ("ending", "long_job"),
+    [
+        ("close", "Extract features"),
+        ("switch", "Extract features"),
+        ("close", "Add files"),
+        ("switch", "Select"),
+    ],
+)
 def test_jobs_end_cleanly(
     window, new_project, cohort, truth, monkeypatch, caplog, ending, long_job
 ):

@@ -73,6 +73,7 @@ def test_an_open_slide_starts_a_project_which_is_then_a_recent_one(window, cohor
     session = window.widget.session
     assert list(session.project.slides) == [path.stem]
     session.close()
+    window.settle()
     window.push("study 2.cbal")
     assert "1 answered" in window.words()
     window.press("Ctrl+Z")

@@ -98,3 +98,25 @@ def test_maps_can_be_chosen_and_none_is_left_when_blind(window, trained):
     window.settle()
     assert np.isfinite(layers["confidence: benign"].data).any()
     assert layers["labels"].data.any()
+
+
+def test_the_guide_leads_on_to_the_audit_whose_region_is_not_given_away(window, project, answer):
+    patient = list(project.slides.values())[-1].patient
+    project.hold_out(patients=[patient])
+    answer(project.learner(budget=25), 25)
+    window.settle()
+    assert "audit the model" in window.words()
+    audit = project.audit(size=2)
+    window.push("Go")
+    session = window.widget.session
+    blind = Answering(session, window.widget.canvas, blind=True)
+    blind.set_asker(audit)
+    blind.set_active(True)
+    window.settle()
+    assert window.widget.canvas.shows(audit.current)
+    blind.set_active(False)
+    window.open_tab("Plan")
+    assert session.place.entry.patient != patient
+    answer(audit, 2)
+    window.settle()
+    assert "Next: write the report" in window.words()

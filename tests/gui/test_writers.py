@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import npe2
 import numpy as np
 import pytest
 import tifffile
@@ -47,3 +48,14 @@ def test_other_layers_are_refused_by_name(tmp_path):
     layer = Labels(np.ones((2, 2), int), name="nuclei")
     with pytest.raises(cbal.CbalError, match="'nuclei' is not from a napari-cbal project"):
         write_labels(str(tmp_path / "a.geojson"), *layer.as_layer_data_tuple()[:2])
+
+
+def test_napari_finds_our_writers_and_keeps_its_own_first(project, slide, metadata, tmp_path):
+    npe2.PluginManager.instance().discover()
+    assert Labels(np.ones((2, 2), int)).save(str(tmp_path / "theirs"))[0].endswith(".tif")
+    assert Image(np.ones((5, 5))).save(str(tmp_path / "theirs.ome.tif"))
+    [path] = Labels(project.label_map(slide), metadata=metadata).save(str(tmp_path / "a.geojson"))
+    assert "FeatureCollection" in Path(path).read_text()
+    confidence = Image(project.score_map(slide)[..., 0], metadata=metadata)
+    [path] = confidence.save(str(tmp_path / "a.heat-map.ome.zarr"))
+    assert "multiscales" in Path(path, ".zattrs").read_text()

@@ -87,7 +87,7 @@ class Workbench(QWidget):
         )
 
     def sizeHint(self) -> QSize:
-        return QSize(400, 600)
+        return QSize(410, 600)
 
     def showEvent(self, event: QShowEvent) -> None:
         """By now the widget is docked, so its main window can be found."""

@@ -32,11 +32,13 @@ class Cohort:
         self._is_watched = False
         self._icons: dict[str, Pixels | None] = {}
         self._totals: dict[str, Totals] = {}
+        self._extracted: frozenset[str] = frozenset()
         self._due: dict[str, None] = {}
         self._icons_wanted: dict[str, None] = {}
         session.opened.connect(self._reset)
         session.events.slides.connect(self._check)
-        for signal in (session.events.labels, session.events.features, session.events.settings):
+        session.events.features.connect(self._count_new)
+        for signal in (session.events.labels, session.events.classes, session.events.settings):
             signal.connect(self._expire)
 
     def watch(self, is_watched: bool) -> None:
@@ -78,6 +80,13 @@ class Cohort:
     def _expire(self) -> None:
         if self._may_work:
             self._due = dict.fromkeys(reversed(list(self._session.project.slides)))
+            self._count_new()
+
+    def _count_new(self) -> None:
+        """Counting every slide whenever one is ready would slow the extraction down."""
+        if self._may_work:
+            before, self._extracted = self._extracted, self._session.project.extracted
+            self._due |= dict.fromkeys(before ^ self._extracted)
             self._count()
 
     def _is_free(self, lane: str) -> bool:

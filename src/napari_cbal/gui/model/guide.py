@@ -47,7 +47,7 @@ class Guide:
         if not ready:
             return Step("release a patient: all are held out", "Slides")
         if self._audit_is_done:
-            return Step("write the report", "Report")
+            return Step("write the report", "Results")
         if self._audit_is_done is False:
             return Step("finish the audit", "Audit")
         if not (self._may_stop or self._labelling.exhausted):

@@ -44,7 +44,7 @@ class _Tiles(Level):
 
 
 class CachedLevel:
-    """The least that napari needs of an array. Slicing reads at once."""
+    """The least that napari needs of an array: rows and columns by slices, read at once."""
 
     dtype = np.dtype(np.uint8)
     ndim = 3
@@ -56,15 +56,12 @@ class CachedLevel:
 
     def __getitem__(self, key: Any) -> Pixels:
         y, x, channels = [*np.index_exp[key], slice(None), slice(None)][:3]
-        spans, within = [], []
-        for index, length in zip((y, x), self.shape, strict=False):
-            chosen = range(length)[index]
-            is_one = isinstance(chosen, int)
-            spans += (
-                [chosen, chosen + 1] if is_one else [chosen.start, max(chosen.start, chosen.stop)]
-            )
-            within.append(0 if is_one else slice(None, None, chosen.step))
-        pixels: Pixels = self._tiles.window(*spans)[(*within, channels)]
+        (top, bottom, down), (left, right, across) = (
+            y.indices(self.shape[0]),
+            x.indices(self.shape[1]),
+        )
+        window = self._tiles.window(top, max(top, bottom), left, max(left, right))
+        pixels: Pixels = window[::down, ::across, channels]
         return pixels
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Pixels:

@@ -81,6 +81,8 @@ class Session:
 
     def set_blind(self, blind: bool) -> None:
         if blind != self.blind:
+            if not blind:
+                self._leave_held_out_slide()
             self.blind = blind
             self.blinded.emit()
 
@@ -138,6 +140,13 @@ class Session:
             arrive(place)
         else:
             self.jobs.start(SLIDE_LANE, lambda _: places.open(name), arrive, urgent=True)
+
+    def _leave_held_out_slide(self) -> None:
+        """Else its heat map would give away the region that the audit is asking about."""
+        slides = self.project.slides if self.is_open else {}
+        if self.place and (name := self.place.entry.name) in slides and slides[name].held_out:
+            self.go_to(name)
+            self.go_to(next((each.name for each in slides.values() if not each.held_out), name))
 
     def _renew_place(self) -> None:
         """The slide on show may have been removed or relinked, or its grid changed."""

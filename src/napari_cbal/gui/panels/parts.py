@@ -6,7 +6,14 @@ from typing import Any, TypeVar
 from psygnal import SignalInstance
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QShowEvent
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QGraphicsOpacityEffect,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from napari_cbal.gui.model.session import Session
 from napari_cbal.records.arrays import Pixels
@@ -51,8 +58,10 @@ def heading(words: str = "") -> QLabel:
 
 
 def note(words: str = "") -> QLabel:
-    """Words of lesser weight, in a grey that reads on both themes."""
-    return text(words, "color: #868E93;")
+    """Words of lesser weight. No one grey would read on both themes."""
+    label = text(words)
+    label.setGraphicsEffect(QGraphicsOpacityEffect(label, opacity=0.7))
+    return label
 
 
 def image(pixels: Pixels) -> QImage:

@@ -33,7 +33,7 @@ class PlanPanel(LivePanel):
         )
         # magicgui's box for whole numbers cannot show words for zero.
         self._budget.native.setDecimals(0)
-        self._budget.native.setSpecialValueText("no limit")
+        self._budget.native.setSpecialValueText("none")
         self._rounds = SpinBox(
             value=20, min=1, max=1000, label="Rounds ahead", tooltip="How far the forecast looks."
         )

@@ -48,8 +48,6 @@ class SlideRows(QAbstractTableModel):
         self._session, self._cohort = session, cohort
         for signal in (session.opened, session.events.slides):
             signal.connect(self._relist)
-        for signal in (cohort.changed, session.events.features, session.jobs.started):
-            signal.connect(self._redraw)
         self._relist()
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
@@ -150,19 +148,11 @@ class SlideRows(QAbstractTableModel):
         slides = self._session.project.slides if self._session.is_open else {}
         if slides.keys() != set(self.names):
             self._list(list(slides))
-        self._redraw()
 
     def _list(self, names: list[str]) -> None:
         self.beginResetModel()
         self.names = names
         self.endResetModel()
-
-    def _redraw(self) -> None:
-        # Qt repaints the whole view for any range. One with an open editor would lose its typing.
-        if self.names:
-            self.dataChanged.emit(
-                self.index(0, Column.LABELS), self.index(len(self.names) - 1, Column.AREA)
-            )
 
 
 class SlideTable(QTableView):
@@ -188,6 +178,9 @@ class SlideTable(QTableView):
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.selectionModel().currentRowChanged.connect(self._show)
+        events = session.events
+        for signal in (cohort.changed, events.slides, events.features, session.jobs.changed):
+            signal.connect(self._redraw)
 
     @property
     def selected(self) -> list[str]:
@@ -198,6 +191,10 @@ class SlideTable(QTableView):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._cohort.watch(False)
+
+    def _redraw(self) -> None:
+        """Not by dataChanged, at which an open editor would lose its typing."""
+        self.viewport().update()
 
     def _show(self, index: QModelIndex) -> None:
         if index.isValid():

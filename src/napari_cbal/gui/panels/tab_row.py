@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget
 
 from napari_cbal.gui.bench import Bench, Tab
 
-_STYLE = "QTabBar::tab { padding: 4px 3px; min-width: 0px; margin: 0px; }"
+_STYLE = "QTabBar::tab { padding: 4px 2px; min-width: 0px; margin: 0px; }"
 
 
 class TabRow(QTabWidget):
@@ -16,8 +16,6 @@ class TabRow(QTabWidget):
         self._bench, self._tabs = bench, tabs
         self.tabBar().setStyleSheet(_STYLE)
         self.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setElideMode(Qt.TextElideMode.ElideRight)
-        self.setUsesScrollButtons(False)
         for tab in tabs:
             scroller = QScrollArea()
             scroller.setWidgetResizable(True)

@@ -20,7 +20,8 @@ def centre_um(place: Place, row: int, col: int) -> Floats:
 
 def in_regions(place: Place, point_um: tuple[float, float]) -> Floats:
     """A point's distance from the grid's corner, in regions."""
-    return (np.array(point_um) - origin_um(place)) / place.grid.region_um
+    point: Floats = np.subtract(point_um, origin_um(place)) / place.grid.region_um
+    return point
 
 
 def region_at(place: Place, y_um: float, x_um: float) -> Region | None:
