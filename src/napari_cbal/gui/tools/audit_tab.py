@@ -7,7 +7,7 @@ from napari_cbal.evaluation.audit_estimate import AuditEstimate
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.answering import Answering
 from napari_cbal.gui.panels.answer_panel import AnswerPanel
-from napari_cbal.gui.panels.forms import Form, setting
+from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import (
     LivePanel,
     button,
@@ -20,6 +20,7 @@ from napari_cbal.gui.panels.parts import (
     text,
 )
 from napari_cbal.gui.tools.audit_result import audit_result, basis, measures_html, record_lines
+from napari_cbal.gui.tools.fields import schema_field
 from napari_cbal.gui.tools.result_window import Result, ResultWindow
 from napari_cbal.project.audit import Audit, AuditSettings
 from napari_cbal.records.progress import Progress
@@ -46,7 +47,7 @@ class AuditTab(LivePanel):
         self._result: Result | None = None
         self._is_paused = False
 
-        self._size, self._seed = setting(AuditSettings, "size"), setting(AuditSettings, "seed")
+        self._size, self._seed = (schema_field(AuditSettings, name) for name in ("size", "seed"))
         self._state, self._help = heading(), text()
         self._bar = QProgressBar()
         self._bar.setTextVisible(False)
@@ -87,7 +88,6 @@ class AuditTab(LivePanel):
         self.layout().setStretchFactor(self._answers, 100)
 
         session.opened.connect(self._reset)
-        session.blinded.connect(self._leave_sample)
         session.jobs.changed.connect(self._lock_while_busy)
         events.audit.connect(self._look_up)
         for signal in (events.labels, events.settings, events.slides, events.classes):
@@ -131,6 +131,8 @@ class AuditTab(LivePanel):
 
     def _obstacle(self) -> str:
         project = self.session.project
+        if project.has_audit:
+            return "Reading the audit…"
         if not any(entry.held_out for entry in project.slides.values()):
             return (
                 "Error can only be measured on patients that the model has never seen. Hold some "
@@ -168,7 +170,7 @@ class AuditTab(LivePanel):
         self._refresh_if_seen()
 
     def _start(self) -> None:
-        project, size, seed = self.session.project, self._size.value, self._seed.value
+        project, size, seed = self.session.project, int(self._size.value), int(self._seed.value)
         self.session.jobs.start(
             _LANE,
             lambda progress: project.audit(size, seed=seed, progress=progress),
@@ -180,16 +182,9 @@ class AuditTab(LivePanel):
         self._is_paused = is_paused
         if not is_paused:
             self._result = None
+            if self.isVisible():
+                self.setFocus()  # A number field would swallow the class keys.
         self._answering.set_asker(None if is_paused else self._audit)
-
-    def _leave_sample(self) -> None:
-        """The heat map is back, and must not give away the regions that are still to come."""
-        session, audit = self.session, self._audit
-        if session.blind or not session.is_open or audit is None or audit.finished:
-            return
-        slides = session.project.slides.values()
-        if training := next((entry.name for entry in slides if not entry.held_out), None):
-            session.go_to(training)
 
     def _estimate(self) -> None:
         project = self.session.project

@@ -9,9 +9,9 @@ from qtpy.QtWidgets import QWidget
 
 import napari_cbal as cbal
 from napari_cbal.evaluation.error_results import METHOD_TITLES, ErrorEstimate
-from napari_cbal.gui.panels.forms import Form, setting
+from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, fill, folded, row
-from napari_cbal.gui.tools.fields import choice_setting
+from napari_cbal.gui.tools.fields import SettingsForm, choice_setting
 from napari_cbal.gui.tools.result_window import Result, ResultWindow, drawn
 from napari_cbal.gui.tools.tool import Tool
 from napari_cbal.records.estimation import Estimation
@@ -38,9 +38,8 @@ class Estimates(QWidget):
             max=99,
             tooltip="The learning curve says how many cases this error would take.",
         )
-        steps = {"test_fraction": {"step": 0.01}}
         names = [name for name in Estimation.model_fields if name != "method"]
-        self._expert = Form(*(setting(Estimation, name, **steps.get(name, {})) for name in names))
+        self._expert = SettingsForm(Estimation, *names)
         fill(
             self,
             Form(self._method, self._target),
@@ -80,7 +79,7 @@ class Estimates(QWidget):
             ResultWindow(self, tool.session.jobs, result)
 
         with tool.session.jobs.reporting():
-            (read, columns), settings = self._inputs(), self._expert.values()
+            (read, columns), settings = self._inputs(), self._expert.changes()
             tool.run("Testing the rule", work, done)
 
 

@@ -1,11 +1,10 @@
 """The experiments of Doyle 2011, with the project's labels answering."""
 
-from typing import Any, get_args
+from typing import get_args
 
 from napari_cbal.gui.bench import Bench
-from napari_cbal.gui.panels.forms import Form, setting
 from napari_cbal.gui.panels.parts import button, folded, note, text
-from napari_cbal.gui.tools.fields import Checklist, choice_setting, optional_setting
+from napari_cbal.gui.tools.fields import Checklist, SettingsForm, choice_setting, optional_setting
 from napari_cbal.gui.tools.result_window import Result, ResultWindow, drawn
 from napari_cbal.gui.tools.tool import ProjectTool
 from napari_cbal.records.experiment import Evaluator, Method
@@ -17,6 +16,7 @@ _EXPERIMENTS = {
     "ratios": "Class ratios from 20 to 80%",
     "cost": "Predicted against observed cost",
 }
+_EXPERT = ("margin", "committee_size", "reuse_surplus", "first_labels", "split", "test_fraction")
 _PLOTS = {
     "by_annotations": "By annotations asked",
     "by_kept": "By regions kept",
@@ -28,31 +28,24 @@ _PLOTS = {
 class ExperimentsPage(ProjectTool):
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench, "experiment")
-        self._usual = Form(
-            choice_setting(Schema, "experiment", _EXPERIMENTS), setting(Schema, "trials")
-        )
-        self._limits = Form(
+        self._usual = SettingsForm(
+            Schema,
+            choice_setting(Schema, "experiment", _EXPERIMENTS),
+            "trials",
             optional_setting(Schema, "rounds", "automatic"),
             optional_setting(Schema, "budget", "none"),
             optional_setting(Schema, "prevalence", "as labelled", share=True),
         )
-        self._expert = Form(
-            *(setting(Schema, name, step=0.01) for name in ("margin", "test_fraction", "delta")),
-            *(
-                setting(Schema, name)
-                for name in ("committee_size", "first_labels", "reuse_surplus")
-            ),
-            setting(Schema, "split"),
-            choice_setting(Schema, "evaluator", {name: name for name in get_args(Evaluator)}),
-            setting(Schema, "seed"),
+        evaluator = choice_setting(
+            Schema, "evaluator", {each: each for each in get_args(Evaluator)}
         )
+        self._expert = SettingsForm(Schema, *_EXPERT, evaluator, "delta", "seed")
         self._methods = Checklist(
             Schema.model_fields["strategies"].description or "", get_args(Method)
         )
         self.lay_out(
             text("Replay the labelling many times, as in the paper, with your labels answering."),
             self._usual,
-            self._limits,
             folded("Expert settings", self._expert, text("Only these methods:"), self._methods),
             note("The patients that it uses can never be audited, so hold some out first."),
             button("Run the experiment", self._start),
@@ -72,14 +65,13 @@ class ExperimentsPage(ProjectTool):
 
     def _start(self) -> None:
         project = self.session.project
-        settings: dict[str, Any] = self._usual.values() | self._expert.values()
-        settings |= {name: value or None for name, value in self._limits.values().items()}
+        settings = self._usual.changes() | self._expert.changes()
         settings["strategies"] = self._methods.ticked or None
 
         def work(progress: Progress) -> Result:
             found = project.simulate(progress=progress, **settings)
             pictures = {_PLOTS[name]: drawn(figure) for name, figure in found.figures().items()}
-            title = f"Experiment on {settings['experiment']}"
+            title = f"Experiment on {found.settings.experiment}"
             return Result(title, found._repr_html_(), pictures, write=found.write)
 
         self.run("Simulating", work, lambda result: ResultWindow(self, self.session.jobs, result))

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from magicgui.widgets import FloatSpinBox, SpinBox
+from magicgui.widgets import FloatSpinBox
 from napari import Viewer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QListWidget, QListWidgetItem
 
+from napari_cbal.gui.panels.forms import Form, setting
 from napari_cbal.records.settings import Settings
 
 OURS = "cbal"
@@ -59,7 +60,10 @@ class Checklist(QListWidget):
         super().__init__()
         self.setToolTip(tooltip)
         self.setFixedHeight(130)
-        self.setStyleSheet("QListWidget::item { margin: 0px; padding: 1px; min-height: 0px; }")
+        self.setStyleSheet(
+            "QListWidget::item { margin: 0px; padding: 1px; min-height: 0px; }"
+            "QListWidget::indicator:unchecked { border: 1px solid #868E93; margin: 1px; }"
+        )
         self.offer(names)
 
     @property
@@ -73,6 +77,31 @@ class Checklist(QListWidget):
             QListWidgetItem(name, self).setCheckState(Qt.CheckState.Unchecked)
 
 
+class SettingsForm(Form):
+    """Fields, or the names of a schema's settings."""
+
+    def __init__(self, schema: type[Settings], *fields: Any) -> None:
+        super().__init__(*(schema_field(schema, f) if isinstance(f, str) else f for f in fields))
+        self._defaults = self.values()
+
+    def changes(self) -> dict[str, Any]:
+        """A field rounds a default such as a third, so only what the user has set is passed on."""
+        return {key: value for key, value in self.values().items() if value != self._defaults[key]}
+
+
+def schema_field(schema: type[Settings], name: str) -> Any:
+    kind = schema.model_fields[name].annotation
+    if kind is int:
+        # magicgui's own box clamps at every key, so that with a minimum of 2, 100 becomes 200.
+        made = setting(schema, name, widget_type=FloatSpinBox, step=1)
+        made.native.setDecimals(0)
+        return made
+    made = setting(schema, name, **{"step": 0.01} if kind is float else {})
+    if kind is bool:
+        made.native.setText("")  # The form has its label.
+    return made
+
+
 def choice_setting(schema: type[Settings], name: str, titles: dict[Any, str]) -> Choice:
     """A setting's values, under titles of their own."""
     field = schema.model_fields[name]
@@ -83,10 +112,14 @@ def choice_setting(schema: type[Settings], name: str, titles: dict[Any, str]) ->
 
 
 def optional_setting(schema: type[Settings], name: str, unset: str, *, share: bool = False) -> Any:
-    """A number that may be left out: it then reads `unset`, and its value is 0."""
+    """A number that may be left out, and then reads `unset`."""
     field = schema.model_fields[name]
-    about: dict[str, Any] = {"name": name, "label": field.title, "tooltip": field.description}
-    made = FloatSpinBox(max=0.99, step=0.01, **about) if share else SpinBox(max=_LARGEST, **about)
+    most, step, decimals = (0.99, 0.01, 2) if share else (_LARGEST, 1, 0)
+    # magicgui's box for whole numbers cannot show words.
+    made = FloatSpinBox(
+        name=name, label=field.title, tooltip=field.description, max=most, step=step
+    )
+    made.native.setDecimals(decimals)
     made.native.setSpecialValueText(unset)
     return made
 
@@ -99,7 +132,7 @@ def pixel_size_field() -> Any:
     return made
 
 
-def users_layers(viewer: Viewer, *kinds: type) -> list[tuple[str, Any]]:
+def users_layers(viewer: Viewer, *kinds: type[Any]) -> list[tuple[str, Any]]:
     """Options for a `Choice`, the topmost layer first."""
     return [
         (layer.name, layer)
@@ -110,6 +143,6 @@ def users_layers(viewer: Viewer, *kinds: type) -> list[tuple[str, Any]]:
 
 def follow_layers(viewer: Viewer, action: Callable[[], object]) -> None:
     """`action` must be a method, which napari holds weakly."""
-    for event in (viewer.layers.events.inserted, viewer.layers.events.removed):
+    events = viewer.layers.events
+    for event in (events.inserted, events.removed, events.renamed):
         event.connect(action)
-    viewer.layers.events.renamed.connect(action)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.forms import Form
-from napari_cbal.gui.panels.parts import button, note, text
+from napari_cbal.gui.panels.parts import button, heading, text
 from napari_cbal.gui.tools.fields import Choice
 from napari_cbal.gui.tools.paths import ask_file_to_write, ask_folder
 from napari_cbal.gui.tools.tool import ProjectTool, open_outside
@@ -23,7 +23,7 @@ _FORMATS = {
 class ReportPage(ProjectTool):
     def __init__(self, bench: Bench) -> None:
         super().__init__(bench, "report")
-        self._audit = note()
+        self._audit = heading()
         self.lay_out(
             text(
                 "One file with the cohort, heat maps, areas, the error estimate and a methods "
@@ -35,12 +35,25 @@ class ReportPage(ProjectTool):
         self.session.events.audit.connect(self.update_page)
 
     def refresh(self) -> None:
-        self._audit.setText(
-            "It shows the audit's results, and the first look at those is recorded. Finish the "
-            "audit first."
-            if self.session.project.has_audit
-            else "Without an audit, or complete outlines of held-out slides, it gives no error."
-        )
+        project = self.session.project
+
+        def caution(_: object) -> str:
+            if not project.has_audit:
+                return (
+                    "Without an audit, or complete outlines of held-out slides, it gives no error."
+                )
+            if (audit := project.audit()).finished or audit.results_seen:
+                return ""
+            return (
+                "The audit is not finished. The report shows its results so far, and that first "
+                "look is recorded."
+            )
+
+        self.session.jobs.queue("report look-up", caution, self._warn)
+
+    def _warn(self, words: str) -> None:
+        self._audit.setText(words)
+        self._audit.setVisible(bool(words))
 
     def _write(self) -> None:
         project = self.session.project

@@ -99,7 +99,8 @@ class ImportPage(ProjectTool):
 
     def _import_layer(self) -> None:
         place = self.session.place
-        self._import(self._layer.value, self._slide.value or (place and place.entry.name), {})
+        on_show = place.entry.name if place else None
+        self._import(self._layer.value, self._slide.value or on_show, {})
 
     def _import_matched(self) -> None:
         if self._waiting:

@@ -47,6 +47,7 @@ class NucleiLayers:
                 "face_colormap": _SCORES,
                 "face_contrast_limits": (-reach, reach),
                 "border_color": "black",
+                "opacity": 0.75,
             }
         centres = nuclei[["y_px", "x_px"]].to_numpy(float)
         diameters_px = 2 * np.sqrt(nuclei["area_um2"].to_numpy(float) / np.pi) / _um_per_px(sample)

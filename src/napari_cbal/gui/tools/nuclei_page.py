@@ -58,6 +58,7 @@ class NucleiPage(Tool):
         self.table = QTableWidget(0, len(_COLUMNS))
         self.table.setHorizontalHeaderLabels(_COLUMNS)
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.table.horizontalHeader().setHighlightSections(False)
         self.table.verticalHeader().hide()
         self.table.verticalHeader().setDefaultSectionSize(20)
         self.table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
@@ -216,15 +217,17 @@ class NucleiPage(Tool):
             self._show_selected()
         else:
             self.table.selectRow(min(by_sample))
+        self.table.scrollTo(self.table.model().index(self.table.currentRow(), 0))
 
     def _show_selected(self) -> None:
+        if not (selected := self._selected()):
+            return
+        sample = selected[0]
+
         def show(backdrop: Any) -> None:
             of_class, reach = self._scale
             self._layers.show(sample, backdrop, of_class, reach)
-            self._key.setText(
-                f"Orange speaks for {of_class} and blue against; full colour is ±{reach:.2g}."
-            )
+            self._key.setText(f"Orange: {of_class} (+{reach:.2g}). Blue: not (−{reach:.2g}).")
             self._key.setVisible(sample.scores is not None)
 
-        if sample := next(iter(self._selected()), None):
-            self.session.jobs.start("nuclei view", lambda _: sample.backdrop(), show)
+        self.session.jobs.start("nuclei view", lambda _: sample.backdrop(), show)

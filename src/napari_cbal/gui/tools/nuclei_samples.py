@@ -86,9 +86,9 @@ def measure_listed(path: Path, um_per_px: float | None, progress: Progress) -> l
     mask, case = find_column(headers, "mask"), column_for("case", headers, None)
     with suppress(TableError):  # The classes can be typed in afterwards.
         label = column_for("label", headers, None)
-    samples = []
+    samples, restated = [], list({mask, case, label} - {None, "classification"})
     for slide, row in zip(read_cohort(path), table.to_dict("records"), strict=True):
-        own = nuclei[nuclei[mask] == row[mask]].drop(columns=[mask, case]).dropna(axis=1, how="all")
+        own = nuclei[nuclei[mask] == row[mask]].drop(columns=restated).dropna(axis=1, how="all")
         backdrop = partial(_file_backdrop, slide.path, slide.um_per_px or um_per_px)
         if len(own):
             own = own.reset_index(drop=True)

@@ -114,7 +114,7 @@ class ResultWindow(QWidget):
         if folder := ask_new_folder(self, self.result.title):
             result = self.result
             then = partial(_tell_saved, self._saved_as)
-            self._jobs.start(f"saving {folder}", lambda _: result.save(folder), then, "Saving")
+            self._jobs.start("saving", lambda _: result.save(folder), then, "Saving")
 
 
 def _tell_saved(label: QWidget, folder: Path) -> None:
