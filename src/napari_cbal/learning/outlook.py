@@ -89,7 +89,8 @@ class Outlook:
 
 def _held_back(ahead: Ints) -> Floats:
     """Steering asks less about a class that is ahead of its quota: by this much, in log rate."""
-    return np.minimum(STEERING * ahead, MAX_STEERING)
+    held_back: Floats = np.minimum(STEERING * ahead, MAX_STEERING)
+    return held_back
 
 
 def _until_filled(lacking: Ints, rates: Floats, random: np.random.Generator) -> Ints:

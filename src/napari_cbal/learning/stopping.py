@@ -47,7 +47,8 @@ def most_suspect(scores: Floats) -> Bools:
     A cut at 0.5 would not do: the queries take the regions above it, until none is left.
     """
     cut = np.quantile(scores, 1 - MAP_SHARE) if len(scores) else 0
-    return (scores >= cut) & (scores > scores.min(initial=1))
+    is_suspect: Bools = (scores >= cut) & (scores > scores.min(initial=1))
+    return is_suspect
 
 
 def agreement(before: Bools, now: Bools) -> float:
