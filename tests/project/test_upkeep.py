@@ -108,3 +108,13 @@ def test_a_new_cell_takes_the_label_that_covers_most_of_it(seed, scale):
         share = shapely.area(shapely.intersection(shapely.box(x, y, x + 1, y + 1), area))
         clear = abs(share - 0.5) > 1e-4
         np.testing.assert_array_equal((found == label)[clear], (share > 0.5)[clear])
+
+
+def test_a_query_from_the_old_grid_is_dropped(study):
+    learner = study.learner()
+    learner.next_region()
+    study.set_grid(cbal.Grid(region_um=240))
+    study.extract_features()
+    assert learner.next_region(wait=False) is None
+    region = learner.next_region()
+    assert study.tissue_map(region.slide)[region.row, region.col]

@@ -50,7 +50,7 @@ class Learner:
         self._workspace, self._trainer = workspace, trainer
         self._planned: tuple[Setup, Plan] | None = None
         self._pending: int | None = None
-        self._asked_at = 0.0
+        self._asked_at, self._asked_on = 0.0, 0
         self._offered = NO_REGIONS
         self._fitting = threading.Lock()
         self._planner = Planner(workspace, trainer)
@@ -98,7 +98,8 @@ class Learner:
         With `wait=False` it never fits: it takes the last model's choice, or returns None.
         """
         if self.current is None:
-            if wait and not self._trainer.setup().loop.limit_reached(self._trainer.setup().history):
+            setup = self._trainer.setup()
+            if wait and not setup.loop.limit_reached(setup.history):
                 self.refit()
             with self._workspace.lock:
                 found = self._queries(1) if self.current is None else NO_REGIONS
@@ -112,6 +113,8 @@ class Learner:
     def current(self) -> Region | None:
         """The query that awaits its answer."""
         pending, setup = self._pending, self._trainer.setup()
+        if self._asked_on != self._workspace.geometry_changes:
+            return None
         if pending is None or setup.loop.limit_reached(setup.history):
             return None
         ids = np.array([pending])
@@ -225,6 +228,7 @@ class Learner:
 
     def _ask(self, region: int) -> None:
         self._pending, self._asked_at = region, time.monotonic()
+        self._asked_on = self._workspace.geometry_changes
 
     def _answer(self, region: Region, label: int) -> None:
         space = self._workspace
