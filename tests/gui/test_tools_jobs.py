@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QLineEdit, QTableWidget
 from skimage.draw import disk
 
 import napari_cbal as cbal
+from napari_cbal.gui.tools import estimates
 from napari_cbal.project.saved_model import SavedModel
 from tests.evaluation.nuclei_tables import nuclei_table
 from tests.gui.test_interruptions import Gate
@@ -29,9 +30,8 @@ def tools(window, monkeypatch):
     return Tools(window, monkeypatch)
 
 
-def write_outline(path, name):
-    """Two regions by two, at 1 µm a pixel or more."""
-    ring = [[0, 0], [240, 0], [240, 240], [0, 240], [0, 0]]
+def write_outline(path, name, side=240):
+    ring = [[0, 0], [side, 0], [side, side], [0, side], [0, 0]]
     geometry = {"type": "Polygon", "coordinates": [ring]}
     properties = {"classification": {"name": name}}
     path.write_text(json.dumps({"type": "Feature", "geometry": geometry, "properties": properties}))
@@ -81,6 +81,12 @@ def test_imports_are_matched_reported_and_undone_and_feed_an_experiment(
     window.viewer.add_points([[300, 420]], name="benign", units=("um", "um"))
     window.push("Import layer")
     assert np.argwhere(project.label_map(shown) == 2).tolist() == [[2, 3]]
+    window.viewer.add_labels(np.array([[0, 7]]), scale=(120, 120), translate=(60, 60), units="um")
+    tools.choose("Layer", "Labels")
+    window.push("Import layer")
+    tools.choose("7", "cancer")
+    window.push("Import as matched")
+    assert np.argwhere(project.label_map(shown) == 1).tolist() == [[0, 1]]
     (tmp_path / "broken.geojson").write_text("{")
     tools.choose("Slide", shown)
     tools.push("Import a file", tmp_path / "broken.geojson")
@@ -122,7 +128,7 @@ def test_a_table_is_evaluated_without_a_project(window, tools, tmp_path, monkeyp
     np.testing.assert_allclose(pd.read_csv(saved / "scores.csv").score, expected.objects.score)
 
     gate = Gate(monkeypatch)
-    gate.hold(cbal, "compare_estimates")
+    gate.hold(estimates, "compare_estimates")
     window.push("Compare all", settle=False)
     assert not window.button("Compare all").isEnabled()
     window.push("Cancel", settle=False)
@@ -178,11 +184,16 @@ def test_nuclei_are_collected_scored_and_shown_where_they_lie(window, tools, tmp
 
     window.push("Remove")
     assert len(viewer.layers) == 2, "the scores came from another table"
+    tools.choose("Image", "a file", tmp_path / "1.png")
+    tools.choose("Nuclei", "a file", write_outline(tmp_path / "cells.geojson", "atypical", 20))
+    window.type_into(window.field("Case", QLineEdit), "10")
+    window.push("Measure and add")
     tools.push("Save the table", tmp_path / "nuclei")
     saved = cbal.read_table(tmp_path / "nuclei.csv").groupby("case")["diagnosis"].first()
     assert saved.to_dict() == {
         **dict.fromkeys(["01", "03", "09"], "large"),
         **dict.fromkeys(["02", "04"], "small"),
+        "10": "atypical",
     }
 
 
@@ -209,7 +220,7 @@ def test_every_job_ends_cleanly(
     for name in ("audit", "write_report", "export", "import_annotations", "simulate"):
         gate.hold(cbal.Project, name)
     gate.hold(SavedModel, "on")
-    gate.hold(cbal, "estimate_error")
+    gate.hold(estimates, "estimate_error")
     gate.hold(cbal, "read_table")
     jobs = [
         ("Results", "Model", "Score the slides", out),
@@ -230,7 +241,10 @@ def test_every_job_ends_cleanly(
     window.qtbot.waitUntil(lambda: gate.reached == gate.methods, timeout=60_000)
 
     workers = [each for each in threading.enumerate() if each.name.startswith("cbal")]
-    window.viewer.close() if ending == "close" else session.use(second)
+    if ending == "close":
+        window.viewer.close()
+    else:
+        session.use(second)
     workers += [each for each in threading.enumerate() if each.name == "cbal-closing"]
     gate.opened.set()
     window.qtbot.waitUntil(lambda: not any(each.is_alive() for each in workers), timeout=60_000)

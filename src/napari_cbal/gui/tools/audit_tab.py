@@ -41,8 +41,8 @@ class AuditTab(LivePanel):
     def __init__(self, bench: Bench) -> None:
         session, events = bench.session, bench.session.events
         self._answering = Answering(session, bench.canvas, blind=True)
-        news = events.slides, events.features, events.labels, self._answering.changed
-        super().__init__(session, *news)
+        # It also passes on news of slides, labels and the audit.
+        super().__init__(session, self._answering.changed, events.classes, events.settings)
         self._audit: Audit | None = None
         self._result: Result | None = None
         self._is_paused = False
@@ -82,8 +82,8 @@ class AuditTab(LivePanel):
             "If you have imported labels for all the tissue of held-out slides, no audit is "
             f"needed. {_RECORDED}",
         )
-        top = self._state, self._bar, self._help, self._answers, self._stop, self._continue
-        rest = self._look, self._shown, self._another, self._new, self._outlines
+        top = self._state, self._bar, self._help, self._continue, self._look
+        rest = self._answers, self._stop, self._shown, self._another, self._new, self._outlines
         fill(self, *top, *rest)
         self.layout().setStretchFactor(self._answers, 100)
 
@@ -104,7 +104,8 @@ class AuditTab(LivePanel):
             state = f"{answered} of {size} answered" + f", {skipped} skipped" * bool(skipped)
             self._bar.setRange(0, max(size, 1))
             self._bar.setValue(answered + skipped)
-            words = "" if audit.results_seen or (is_open and is_asking) else _RECORDED
+            is_plain = has_result or audit.results_seen or (is_open and is_asking)
+            words = "" if is_plain else _RECORDED
         else:
             state = (
                 "Error on held-out patients" if has_result else "There is no valid estimate yet."
@@ -167,7 +168,6 @@ class AuditTab(LivePanel):
             self._seed.value = (audit.seed + 1) % self._seed.max
             self._new.hide()
             self._pause(audit.results_seen)
-        self._refresh_if_seen()
 
     def _start(self) -> None:
         project, size, seed = self.session.project, int(self._size.value), int(self._seed.value)

@@ -1,14 +1,15 @@
 """The controls of an error estimate, for any page that has a table of objects."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 from magicgui.widgets import SpinBox
 from qtpy.QtWidgets import QWidget
 
-import napari_cbal as cbal
-from napari_cbal.evaluation.error_results import METHOD_TITLES, ErrorEstimate
+from napari_cbal.evaluation.error_estimate import compare_estimates, estimate_error
+from napari_cbal.evaluation.error_results import METHOD_TITLES, Comparison, ErrorEstimate
+from napari_cbal.evaluation.learning_curve import LearningCurve, learning_curve
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, fill, folded, row
 from napari_cbal.gui.tools.fields import SettingsForm, choice_setting
@@ -17,6 +18,7 @@ from napari_cbal.gui.tools.tool import Tool
 from napari_cbal.records.estimation import Estimation
 from napari_cbal.records.progress import Progress
 
+T = TypeVar("T")
 Inputs = tuple[Callable[[], pd.DataFrame], dict[str, Any]]
 """What a worker calls to get the table, and the arguments that name its columns."""
 
@@ -53,24 +55,25 @@ class Estimates(QWidget):
         self.layout().setContentsMargins(0, 0, 0, 0)
 
     def _estimate(self) -> None:
-        self._run("estimate_error", _estimate_result, method=self._method.value)
+        self._run(estimate_error, _estimate_result, method=self._method.value)
 
     def _compare(self) -> None:
-        self._run("compare_estimates", _comparison_result)
+        self._run(compare_estimates, _comparison_result)
 
     def _curve(self) -> None:
-        self._run("learning_curve", _curve_result, target_error=self._target.value / 100)
+        self._run(learning_curve, _curve_result, target_error=self._target.value / 100)
 
-    def _run(self, job: str, present: Callable[[Any, pd.DataFrame], Result], **own: Any) -> None:
+    def _run(
+        self, job: Callable[..., T], present: Callable[[T, pd.DataFrame], Result], **own: Any
+    ) -> None:
         tool = self._tool
 
-        def work(progress: Progress) -> tuple[Any, Result]:
+        def work(progress: Progress) -> tuple[T, Result]:
             table = read()
-            # The statistics are imported on first use, which is best left to the worker.
-            found = getattr(cbal, job)(table, progress=progress, **columns, **settings, **own)
+            found = job(table, progress=progress, **columns, **settings, **own)
             return found, present(found, table)
 
-        def done(outcome: tuple[Any, Result]) -> None:
+        def done(outcome: tuple[T, Result]) -> None:
             found, result = outcome
             if isinstance(found, ErrorEstimate):
                 tool.say(f"{METHOD_TITLES[found.settings.method]}: error {found.per_object}.")
@@ -94,7 +97,7 @@ def _estimate_result(estimate: ErrorEstimate, table: pd.DataFrame) -> Result:
     return Result("Error estimate", estimate._repr_html_(), pictures, tables)
 
 
-def _comparison_result(comparison: Any, _: pd.DataFrame) -> Result:
+def _comparison_result(comparison: Comparison, _: pd.DataFrame) -> Result:
     from napari_cbal.report.error_plots import comparison_figure
 
     pictures = {"Methods": drawn(comparison_figure(comparison))}
@@ -102,7 +105,7 @@ def _comparison_result(comparison: Any, _: pd.DataFrame) -> Result:
     return Result("Error estimates compared", comparison._repr_html_(), pictures, tables)
 
 
-def _curve_result(curve: Any, _: pd.DataFrame) -> Result:
+def _curve_result(curve: LearningCurve, _: pd.DataFrame) -> Result:
     from napari_cbal.report.error_plots import learning_curve_figure
 
     pictures = {"Curve": drawn(learning_curve_figure(curve))}

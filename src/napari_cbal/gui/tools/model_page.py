@@ -94,7 +94,6 @@ class ModelPage(Tool):
             self.say(outcome)
 
         self.run("Reading the model", lambda _: load_model(path), loaded)
-        self.say(outcome)
 
     def _choose_files(self) -> None:
         kinds = paths.file_filter("Slides and cohort tables", [*SLIDE_SUFFIXES, *TABLE_SUFFIXES])

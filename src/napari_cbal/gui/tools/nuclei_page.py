@@ -146,7 +146,6 @@ class NucleiPage(Tool):
     def _list_samples(self) -> None:
         self._drop_scores()
         self.table.blockSignals(True)
-        self.table.clearSelection()
         self.table.setRowCount(len(self.samples))
         for place, each in enumerate(self.samples):
             cells = each.image, each.case, each.class_name, f"{len(each.nuclei):,}"
@@ -174,6 +173,7 @@ class NucleiPage(Tool):
 
     def _clear_view(self) -> None:
         self.session.jobs.cancel("nuclei view")
+        self.table.clearSelection()
         self._layers.remove()
         self._key.hide()
 
