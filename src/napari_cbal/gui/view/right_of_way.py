@@ -1,5 +1,6 @@
 """From an answer until the next region is on the screen, the main thread goes first."""
 
+import gc
 import sys
 
 from qtpy.QtCore import QTimer
@@ -7,6 +8,7 @@ from qtpy.QtCore import QTimer
 from napari_cbal.gui.model.jobs import Jobs
 
 _LONGEST_MS = 300
+_USUALLY_COLLECTS = gc.isenabled()
 _USUAL_SWITCH_S = sys.getswitchinterval()
 _HURRIED_SWITCH_S = 5e-5
 
@@ -15,7 +17,8 @@ class RightOfWay:
     """Workers wait at their next progress report, and hand Python back quickly until then.
 
     Drawing a frame lets go of the interpreter at each of some hundred calls to OpenGL and numpy,
-    and a busy worker would keep it for 5 ms every time.
+    and a busy worker would keep it for 5 ms every time. A full garbage collection, which would
+    take longer than all the rest, is put off too.
     """
 
     def __init__(self, jobs: Jobs) -> None:
@@ -27,9 +30,12 @@ class RightOfWay:
     def take(self) -> None:
         self._jobs.may_run.clear()
         sys.setswitchinterval(_HURRIED_SWITCH_S)
+        gc.disable()
         self._limit.start(_LONGEST_MS)
 
     def give_up(self) -> None:
         self._limit.stop()
         sys.setswitchinterval(_USUAL_SWITCH_S)
+        if _USUALLY_COLLECTS:
+            gc.enable()
         self._jobs.may_run.set()
