@@ -21,8 +21,7 @@ from napari_cbal.cli.console import PATH, progress_bar
 @click.option("--answers", type=click.IntRange(min=1), default=80, help="Answers if unattended.")
 def demo(folder: Path, unattended: bool, answers: int) -> None:
     """Label a small synthetic cohort, which is written to FOLDER."""
-    from napari_cbal.project.demo import answer_from_truth, create_demo
-    from napari_cbal.project.pictures import write_heat_map_sheet
+    from napari_cbal.project.demo import answer_from_truth, create_demo, write_heat_map_sheet
 
     click.echo(f"Preparing synthetic slides in {folder} ...", err=True)
     with progress_bar("Extracting") as progress:

@@ -35,9 +35,13 @@ def haralick(plane: Pixels, distance_px: int) -> Floats:
     """
     d = distance_px
     counts = pair_counts(plane, plane, [(0, d), (d, -d), (d, 0), (d, d)])
-    symmetric = (counts + counts.transpose(0, 2, 1)).reshape(len(plane), -1)
-    out = np.empty((len(plane), len(HARALICK)), np.float32)
-    _statistics(symmetric, COUNT_BITS, np.empty((3, 2 * LEVELS), np.int32), out)
+    return matrix_statistics((counts + counts.transpose(0, 2, 1)).reshape(len(plane), -1))
+
+
+def matrix_statistics(matrices: Ints) -> Floats:
+    """`HARALICK` for symmetric co-occurrence matrices (n, LEVELS * LEVELS)."""
+    out = np.empty((len(matrices), len(HARALICK)), np.float32)
+    _statistics(matrices, COUNT_BITS, np.empty((3, 2 * LEVELS), np.int32), out)
     return out
 
 

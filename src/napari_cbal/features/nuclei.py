@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from skimage.color import hed_from_rgb
 
-from napari_cbal.features.haralick import COUNT_BITS, HARALICK, _statistics
+from napari_cbal.features.haralick import HARALICK, matrix_statistics
 from napari_cbal.features.histograms import LEVELS
 from napari_cbal.features.nuclei_chromatin import CHROMATIN, measure_chromatin
 from napari_cbal.features.nuclei_masks import OFF_IMAGE, Nucleus, Placement, on_image
@@ -55,9 +55,7 @@ def measure_batch(
         patch = pixels[box].copy()  # Always contiguous and writable: one compiled version serves.
         measure_chromatin(patch, there.mask, picture.um_per_px, _UNMIX, chromatin[i], matrices[i])
         intact[i] = corrupt is None or not corrupt[box][there.mask].any()
-    statistics = np.empty((len(placed), len(HARALICK)), np.float32)
-    _statistics(matrices, COUNT_BITS, np.empty((3, 2 * LEVELS), np.int32), statistics)
-    texture[:] = statistics[:, [HARALICK.index(name) for name in _TEXTURE]]
+    texture[:] = matrix_statistics(matrices)[:, [HARALICK.index(name) for name in _TEXTURE]]
     skipped["on a corrupt tile"] += int((~intact).sum())
     centroids = placement.origin_px + (centroids + 0.5) * placement.step_px - 0.5
     columns = {

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from napari_cbal.exchange.whole_file import whole_file
 from napari_cbal.project.cohort import PathLike
 from napari_cbal.project.project import Project
 from napari_cbal.records.grid import Region
@@ -33,3 +34,20 @@ def answer_from_truth(project: Project, answers: int, progress: Progress = silen
     while (done := learner.status().answers) < answers and (region := learner.next_region()):
         learner.annotate(region, truth[region])
         progress(done + 1, answers)
+
+
+def write_heat_map_sheet(project: Project, path: Path) -> None:
+    from napari_cbal.report.heat_maps import HeatMap, heat_map_sheet
+
+    heat_maps = [
+        HeatMap(
+            name,
+            project.open_slide(name).thumbnail(800),
+            entry.size_um,
+            project.score_map(name)[..., 0],
+            project.grid.region_um,
+        )
+        for name, entry in project.slides.items()
+    ]
+    with whole_file(path) as draft:
+        heat_map_sheet(heat_maps, project.classes[0]).savefig(draft, dpi=110)

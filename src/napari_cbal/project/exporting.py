@@ -123,9 +123,8 @@ def _write_png(path: Path, placed: PlacedGrid, classes: tuple[str, ...], scores:
     from napari_cbal.report.heat_maps import HeatMap, heat_map_sheet
 
     entry = placed.entry
-    size_um = entry.shape_px[0] * entry.um_per_px, entry.shape_px[1] * entry.um_per_px
     thumbnail = open_entry(entry).thumbnail(PICTURE_PX)
-    heat_map = HeatMap(entry.name, thumbnail, size_um, scores[..., 0], placed.grid.region_um)
+    heat_map = HeatMap(entry.name, thumbnail, entry.size_um, scores[..., 0], placed.grid.region_um)
     sheet = heat_map_sheet([heat_map], classes[0])
     sheet.savefig(path, format="png", dpi=PICTURE_PX / 4, metadata={"Software": SIGNATURE})
 

@@ -103,9 +103,8 @@ def _pictures(
         except SlideError:
             tissue = workspace.features(entry).states().astype(bool)
             thumbnail, has_image = np.where(tissue[..., None], [215] * 3, 255).astype("u1"), False
-        height_um, width_um = np.multiply(entry.shape_px, entry.um_per_px)
         scores = score_map(workspace, entry, model)[..., 0]
-        heat_map = HeatMap(name, thumbnail, (height_um, width_um), scores, workspace.grid.region_um)
+        heat_map = HeatMap(name, thumbnail, entry.size_um, scores, workspace.grid.region_um)
         yield SlidePicture(name, entry.held_out, heat_map_jpeg(heat_map, PICTURE_PX), has_image)
         progress(done, len(shown))
 

@@ -19,3 +19,7 @@ class SlideEntry:
     """Digest of the file's content, which keys its cache."""
     trained_on: bool = False
     """Whether it was ever queried or its labels fitted. If so it can never be held out."""
+
+    @property
+    def size_um(self) -> tuple[float, float]:
+        return self.shape_px[0] * self.um_per_px, self.shape_px[1] * self.um_per_px
