@@ -7,8 +7,7 @@ from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
-from scipy.signal import fftconvolve
-from scipy.stats import binom
+import scipy  # Loads signal and stats, which are slow to import, on first use.
 
 from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.errors import SettingsError
@@ -145,10 +144,10 @@ def _fills(wanted: Ints, members: Floats, asked: int, certainty: float) -> bool:
     if (wanted > highest).any():
         return False
     chances = [
-        binom.pmf(np.arange(wanted[label], highest[label] + 1), members[label], taken)
+        scipy.stats.binom.pmf(np.arange(wanted[label], highest[label] + 1), members[label], taken)
         for label in np.flatnonzero(in_doubt)
     ]
-    of_sum = reduce(fftconvolve, chances, np.ones(1))
+    of_sum = reduce(scipy.signal.fftconvolve, chances, np.ones(1))
     rest = asked - wanted[in_doubt].sum() - np.arange(len(of_sum))
-    joint = of_sum @ binom.pmf(rest, members[~in_doubt].sum(), taken)
-    return bool(joint / binom.pmf(asked, size, taken) >= certainty - 1e-10)
+    joint = of_sum @ scipy.stats.binom.pmf(rest, members[~in_doubt].sum(), taken)
+    return bool(joint / scipy.stats.binom.pmf(asked, size, taken) >= certainty - 1e-10)

@@ -1,7 +1,7 @@
 """Looking for a class of which there is no example, with no assumption about its look."""
 
 import numpy as np
-from sklearn.metrics import euclidean_distances
+from scipy.spatial.distance import cdist
 
 from napari_cbal.records.arrays import Bools, Floats, Ints
 
@@ -20,7 +20,7 @@ def exploration_order(points: Floats, visited: Floats, is_free: Bools, seed: lis
     sample = points[order[:SAMPLE]]
     gap = np.full(len(sample), np.inf)
     if len(visited) and len(sample):
-        gap = euclidean_distances(sample, visited, squared=True).min(axis=1)
+        gap = cdist(sample, visited, "sqeuclidean").min(axis=1)
     tour = []
     for _ in range(min(TOUR, len(sample))):
         tour.append(farthest := int(gap.argmax()))

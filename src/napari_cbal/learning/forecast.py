@@ -86,7 +86,8 @@ def _summarise(
 ) -> Forecast:
     random = np.random.default_rng(0)
     ends = np.unique(np.linspace(1, rounds, MAX_STEPS).round().astype(int))
-    costs, limit = outlook.futures(ends, random), np.inf if free is None else free
+    limit = np.inf if free is None else free
+    costs = outlook.futures(ends, random, limit)
     wanted = costs.sum(axis=0)
     chance_pool_ends = float(np.mean(wanted > limit))
     if chance_pool_ends > 1 - certainty:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from napari_cbal.learning.band import band_order, in_band
-from napari_cbal.learning.committee import Committee
 from napari_cbal.learning.embedding import embedded
 from napari_cbal.learning.exploration import exploration_order
 from napari_cbal.learning.models import EstimatorModel, Model, fit_estimator
@@ -154,6 +153,8 @@ class Loop:
         n_classes, seed = len(self.classes), self.settings.seed
         if self.strategy.name == "steered" and self.classifier is None:
             return fit_steered(training, labels, self.candidates(history), n_classes, seed)
+        from napari_cbal.learning.committee import Committee
+
         own = Committee(self.strategy.committee_size)
         template = own if self.classifier is None else self.classifier
         try:

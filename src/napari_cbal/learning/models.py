@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import clone
 
 from napari_cbal.learning.pool import Batch
 from napari_cbal.records.arrays import Floats, Ints
@@ -43,6 +42,8 @@ def class_scores(estimator: Any, features: Floats) -> Floats:
 
 def fit_estimator(template: Any, features: Floats, labels: Ints, seed: int) -> Any:
     """A fitted copy. Whatever randomness it leaves open is seeded, so that runs repeat."""
+    from sklearn.base import clone
+
     estimator = clone(template)
     unseeded = [
         name

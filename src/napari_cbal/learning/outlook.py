@@ -26,6 +26,11 @@ BAND_JITTER = 0.4  # From one committee's band to the next.
 STEERING = 0.15  # For each answer that a class is ahead.
 MAX_STEERING = 1
 
+# Steering uses the rare class up. Its share of the pool is unknown, and taken to be log-normal.
+RARE_SHARE = 0.04
+RARE_SHARE_SPREAD = 0.7
+MIN_LEFT = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Outlook:
@@ -54,8 +59,11 @@ class Outlook:
             in_hand = quota - round_.lacking + np.bincount(labels[saved], minlength=len(quota))
         return cls(strategy, quota, rate_evidence(labels, strategy, quota), done, in_hand)
 
-    def futures(self, ends: Ints, random: np.random.Generator) -> Floats:
-        """(steps, paths): annotations from each of `ends`, counted in rounds, to the next."""
+    def futures(self, ends: Ints, random: np.random.Generator, free: float = np.inf) -> Floats:
+        """(steps, paths): annotations from each of `ends`, counted in rounds, to the next.
+
+        `free` is the number of regions that are left to ask about.
+        """
         strides, strategy, quota = np.diff(ends, prepend=0), self.strategy, self.quota
         if not strategy.discards_surplus and strategy.name != "steered":
             totals = np.maximum(ends * quota.sum() - self.in_hand.sum(), 0)
@@ -63,9 +71,11 @@ class Outlook:
 
         carries = strategy.name == "steered" or strategy.reuse_surplus
         in_hand, costs = np.tile(self.in_hand, (PATHS, 1)), []
-        for stride, rates in zip(strides, self._rates(ends, random), strict=True):
+        stock = max(free, 1) * random.lognormal(np.log(RARE_SHARE), RARE_SHARE_SPREAD, PATHS)
+        for stride, end, rates in zip(strides, ends, self._rates(ends, random), strict=True):
             if strategy.name == "steered":
                 rates = rates * np.exp(_held_back(self.in_hand) - _held_back(in_hand))
+                rates[:, 0] *= np.maximum(1 - (end - stride) * quota[0] / stock, MIN_LEFT)
             wanted = quota * stride if carries else quota
             found = _until_filled(np.maximum(wanted - in_hand, 0), rates, random)
             costs.append(found.sum(axis=1) * (1 if carries else stride))

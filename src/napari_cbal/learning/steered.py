@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
 
 from napari_cbal.learning.embedding import Embedding, embedded
 from napari_cbal.learning.pool import Batch
@@ -90,6 +89,8 @@ def fit_steered(
 def _fit(
     embedding: Embedding, points: Floats, labels: Ints, weights: Floats, n_classes: int
 ) -> SteeredModel:
+    from sklearn.linear_model import LogisticRegression
+
     fitted = LogisticRegression(C=1 / PENALTY, max_iter=1000).fit(points, labels, weights)
     slopes = np.zeros((points.shape[1], n_classes), np.float32)
     bias = np.full(n_classes, -np.inf, np.float32)
