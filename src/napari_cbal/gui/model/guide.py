@@ -73,9 +73,11 @@ class Guide:
             self._audit_is_done = is_done
             self._announce()
 
-        self._session.jobs.queue(
-            "next step", lambda _: project.audit().finished if project.has_audit else None, note
-        )
+        def is_done(_: object) -> bool | None:
+            audit = project.audit() if project.has_audit else None
+            return None if audit is None else audit.finished or audit.results_seen
+
+        self._session.jobs.queue("next step", is_done, note)
 
     def _seek_advice(self) -> None:
         learner = self._session.learner

@@ -5,9 +5,11 @@ and they lose a ``RuntimeError``, which is what a damaged JPEG tile raises.
 """
 
 import logging
+import os
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from threading import Event, Thread
@@ -23,6 +25,7 @@ Post = Callable[[Callable[[], object]], None]
 
 T = TypeVar("T")
 _LONGEST_PAUSE_S = 0.5
+_LONG_JOB_NICENESS = 10
 
 
 @dataclass(eq=False)
@@ -76,7 +79,9 @@ class Jobs:
         """
         self.cancel(lane)
         if lane not in self._threads:
-            self._threads[lane] = ThreadPoolExecutor(1, thread_name_prefix=f"cbal-{lane}")
+            self._threads[lane] = ThreadPoolExecutor(
+                1, f"cbal-{lane}", _stand_back if title else None
+            )
         job = self._newest[lane] = Job(title)
         if title:
             self.started.emit()
@@ -167,3 +172,13 @@ class Jobs:
             value = result()
             if then:
                 then(value)
+
+
+def _stand_back() -> None:
+    """Let drawing go before a long job and the threads that it starts, which fill every core.
+
+    Only on Linux is niceness a thread's own. Elsewhere it would slow the window too.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.nice(_LONG_JOB_NICENESS)

@@ -5,7 +5,7 @@ from functools import partial
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QMouseEvent, QPixmap
-from qtpy.QtWidgets import QGridLayout, QPushButton, QWidget
+from qtpy.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
 
 from napari_cbal.gui.keys import CLASS_KEYS
 from napari_cbal.gui.model.session import Session
@@ -54,7 +54,8 @@ class AnswerButtons(QWidget):
         for index, new in enumerate(self._buttons.values()):
             new.setIcon(swatch(class_colour(index)))
             new.setStyleSheet("text-align: left; padding: 6px;")
-            new.setMinimumWidth(1)
+            new.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            self._layout.setColumnStretch(index % 2, 1)
             self._layout.addWidget(new, *divmod(index, 2))
         self._count()
 

@@ -47,7 +47,10 @@ def setting(schema: type[Settings], name: str, **options: Any) -> Any:
     if field.annotation in (int, float):
         limits = schema.model_json_schema()["properties"][name]
         options |= {"min": limits.get("minimum", 0), "max": limits.get("maximum", _LARGEST)}
-    return create_widget(
+    if field.annotation is int:
+        # magicgui's own box clamps at each keystroke: with a minimum of 2, typing 100 gives 200.
+        widget_type, options = "FloatSpinBox", {"step": 1, **options}
+    widget = create_widget(
         field.default,
         field.annotation,
         name=name,
@@ -55,3 +58,6 @@ def setting(schema: type[Settings], name: str, **options: Any) -> Any:
         widget_type=widget_type,
         options={"tooltip": field.description, **options},
     )
+    if field.annotation is int:
+        widget.native.setDecimals(0)
+    return widget

@@ -28,9 +28,7 @@ class Overview(QWidget):
         self._tissue: QImage | None = None
         self._heat: QImage | None = None
         self.setMinimumHeight(120)
-        self.setToolTip(
-            "The ring is your place, and yellow is a high score. Click to look elsewhere."
-        )
+        self.setToolTip("The ring is your place. Click to look elsewhere.")
         heat_map.changed.connect(self._expire)
         session.moved.connect(self._repaint)
 
