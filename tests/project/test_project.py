@@ -161,3 +161,11 @@ def test_impossible_classes_leave_no_folder(tmp_path, classes):
     with pytest.raises(cbal.CbalError, match="classes"):
         cbal.Project.create(tmp_path / "new.cbal", classes)
     assert not list(tmp_path.iterdir())
+
+
+def test_names_stay_text_in_a_notebook(project, slide):
+    project.rename_class("cancer", "<script>")
+    project.set_patients({slide.name: "<img>"})
+    page = project._repr_html_()
+    assert "&lt;script&gt;" in page
+    assert "&lt;img&gt;" in page

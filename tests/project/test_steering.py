@@ -134,3 +134,11 @@ def test_the_summary_adds_up(project, answer):
     assert summary.uncalibrated_mm2_cancer.sum() == pytest.approx(
         (scores.p_cancer > 0.5).sum() * 0.12**2
     )
+
+
+def test_the_called_area_is_near_the_true_one():
+    random = np.random.default_rng(0)
+    rare = random.random((4, 30, 30)) < 0.05
+    batch = slides_of(random.normal(size=(*rare.shape, 12)) + 1.1 * rare[..., None])
+    model, _ = run(batch, 1 - rare.ravel(), 50)
+    assert 0.75 < (model.predict(batch)[:, 0] > 0.5).sum() / rare.sum() < 1.33

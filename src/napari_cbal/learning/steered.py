@@ -1,9 +1,10 @@
 """The default learner's model: a regularised linear rule that trains on every answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
+from scipy.optimize import brentq
+from scipy.special import expit, logit, softmax
 
 from napari_cbal.learning.embedding import Embedding, embedded
 from napari_cbal.learning.pool import Batch
@@ -74,16 +75,26 @@ def fit_steered(
 
     drawn = np.random.default_rng(seed).permutation(len(candidates))[:WEAK_REGIONS]
     weak = embedded(candidates)[1][drawn[~locate(candidates.ids[drawn], training.ids)[1]]]
-    rare, common = labels.min(), labels.max()
+    rare, common = int(labels.min()), labels.max()
     suspicion = lead(model.logits(weak), rare)
     weak = weak[suspicion <= np.median(suspicion).clip(0)] if len(weak) else weak
-    return _fit(
+    model = _fit(
         embedding,
         np.vstack([points, weak]),
         np.append(labels, np.full(len(weak), common)),
         np.append(weights, np.full(len(weak), WEAK_WEIGHT / WEAK_REGIONS)),
         n_classes,
     )
+    return _centred(model, training, rare, weights)
+
+
+def _centred(model: SteeredModel, training: Batch, rare: int, weights: Floats) -> SteeredModel:
+    """Weak labels may turn the rule, but would also raise its threshold. Put that back."""
+    log_odds = logit(model.predict(training)[:, rare].astype(float).clip(1e-6, 1 - 1e-6))
+    shift = brentq(lambda by: np.average(expit(log_odds + by), weights=weights) - 0.5, -20, 20)
+    bias = model.bias.copy()
+    bias[rare] += shift
+    return replace(model, bias=bias)
 
 
 def _fit(

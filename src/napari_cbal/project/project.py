@@ -1,5 +1,6 @@
 """A study: slides, patients, classes and every answer, in one folder."""
 
+import html
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -92,6 +93,17 @@ class Project:
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {name}" for name, count in self.label_counts().items())
         return f"<Project {self.path.name}: {len(self.slides)} slides; {counts}>"
+
+    def _repr_html_(self) -> str:
+        entries = self.slides.values()
+        table = pd.DataFrame(
+            [
+                (e.name, e.patient, e.held_out, e.um_per_px, e.name in self.extracted)
+                for e in entries
+            ],
+            columns=["slide", "patient", "held out", "µm/px", "features"],
+        )
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{table.to_html(index=False, max_rows=20)}"
 
     @property
     def path(self) -> Path:
