@@ -7,7 +7,7 @@ from napari_cbal.evaluation.audit_estimate import AuditEstimate
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.answering import Answering
 from napari_cbal.gui.panels.answer_panel import AnswerPanel
-from napari_cbal.gui.panels.forms import Form
+from napari_cbal.gui.panels.forms import Form, setting
 from napari_cbal.gui.panels.parts import (
     LivePanel,
     button,
@@ -20,7 +20,6 @@ from napari_cbal.gui.panels.parts import (
     text,
 )
 from napari_cbal.gui.tools.audit_result import audit_result, basis, measures_html, record_lines
-from napari_cbal.gui.tools.fields import schema_field
 from napari_cbal.gui.tools.result_window import Result, ResultWindow
 from napari_cbal.project.audit import Audit, AuditSettings
 from napari_cbal.records.progress import Progress
@@ -47,7 +46,7 @@ class AuditTab(LivePanel):
         self._result: Result | None = None
         self._is_paused = False
 
-        self._size, self._seed = (schema_field(AuditSettings, name) for name in ("size", "seed"))
+        self._size, self._seed = (setting(AuditSettings, name) for name in ("size", "seed"))
         self._state, self._help = heading(), text()
         self._bar = QProgressBar()
         self._bar.setTextVisible(False)

@@ -81,7 +81,7 @@ class SettingsForm(Form):
     """Fields, or the names of a schema's settings."""
 
     def __init__(self, schema: type[Settings], *fields: Any) -> None:
-        super().__init__(*(schema_field(schema, f) if isinstance(f, str) else f for f in fields))
+        super().__init__(*(_field(schema, f) if isinstance(f, str) else f for f in fields))
         self._defaults = self.values()
 
     def changes(self) -> dict[str, Any]:
@@ -89,13 +89,8 @@ class SettingsForm(Form):
         return {key: value for key, value in self.values().items() if value != self._defaults[key]}
 
 
-def schema_field(schema: type[Settings], name: str) -> Any:
+def _field(schema: type[Settings], name: str) -> Any:
     kind = schema.model_fields[name].annotation
-    if kind is int:
-        # magicgui's own box clamps at every key, so that with a minimum of 2, 100 becomes 200.
-        made = setting(schema, name, widget_type=FloatSpinBox, step=1)
-        made.native.setDecimals(0)
-        return made
     made = setting(schema, name, **{"step": 0.01} if kind is float else {})
     if kind is bool:
         made.native.setText("")  # The form has its label.
