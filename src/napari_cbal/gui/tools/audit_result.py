@@ -2,13 +2,10 @@
 
 from html import escape
 
-from qtpy.QtCore import QBuffer, QSize
-from qtpy.QtGui import QImage, QImageReader
+from qtpy.QtGui import QImage
 
 from napari_cbal.evaluation.audit_estimate import AuditEstimate
 from napari_cbal.gui.tools.result_window import Result
-
-_CHART_PX = 1000
 
 
 def measures_html(estimate: AuditEstimate) -> str:
@@ -54,22 +51,18 @@ def audit_result(estimate: AuditEstimate) -> Result:
     ]
     pictures = {}
     if not estimate.roc.empty:
-        pictures["ROC curve"] = _drawn(charts.roc_chart(estimate))
+        pictures["ROC curve"] = QImage.fromData(charts.roc_chart(estimate, "png"))
     if not estimate.precision_recall.empty:
-        pictures["Precision and recall"] = _drawn(charts.precision_recall_chart(estimate))
+        pictures["Precision and recall"] = QImage.fromData(
+            charts.precision_recall_chart(estimate, "png")
+        )
     if estimate.calibration:
-        pictures["Calibration"] = _drawn(charts.calibration_chart(estimate.calibration))
+        pictures["Calibration"] = QImage.fromData(
+            charts.calibration_chart(estimate.calibration, "png")
+        )
     tables = {
         "matrix": matrix.reset_index(names="truth"),
         "roc": estimate.roc,
         "precision-recall": estimate.precision_recall,
     }
     return Result("Error on held-out patients", "".join(parts), pictures, tables)
-
-
-def _drawn(svg: bytes) -> QImage:
-    content = QBuffer()
-    content.setData(svg)
-    reader = QImageReader(content, b"svg")
-    reader.setScaledSize(QSize(_CHART_PX, _CHART_PX))
-    return reader.read()
