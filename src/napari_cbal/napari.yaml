@@ -22,6 +22,9 @@ contributions:
   widgets:
     - command: napari-cbal.workbench
       display_name: Active learning
+  menus:
+    napari/layers/classify:
+      - command: napari-cbal.workbench
   readers:
     - command: napari-cbal.get_reader
       accepts_directories: true

@@ -62,3 +62,8 @@ def test_the_demo_runs_unattended_to_a_picture(tmp_path):
     assert run("demo", tmp_path, "--unattended", "--answers", 40).exit_code == 0
     red, green, blue = np.asarray(Image.open(tmp_path / "heat-map.png"), int)[:, :-200, :3].T
     assert (green > np.maximum(red, blue) + 10).sum() > 500  # High scores: H&E has no green.
+
+
+def test_a_failed_create_keeps_a_folder_that_was_there(tmp_path):
+    assert run("create", tmp_path, tmp_path.parent / "absent.svs").exit_code
+    assert list(tmp_path.iterdir()) == []

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_cbal.features.compiled import kernel
 from napari_cbal.features.registry import extractor_for
+from napari_cbal.records.compiled import kernel
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.grid import Grid
 from napari_cbal.slides.opening import open_slide

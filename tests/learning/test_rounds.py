@@ -11,7 +11,9 @@ from napari_cbal.records.region_ids import pack
 from napari_cbal.records.strategy import LoopSettings
 
 CLASSES = ("a", "b", "c")
-quotas = st.lists(st.integers(0, 3), min_size=3, max_size=3).filter(any)
+quotas = st.lists(st.integers(0, 3), min_size=3, max_size=3).filter(
+    lambda quota: sum(map(bool, quota)) > 1
+)
 streams = st.lists(st.integers(0, 2), max_size=60)
 
 

@@ -173,3 +173,15 @@ def test_a_look_that_cannot_be_recorded_says_so(trained, answer):
     with cbal.Project.open(trained.path, read_only=True) as reader:
         assert any("does not show" in text for text in reader.estimate().findings)
     assert not trained.audit().results_seen
+
+
+@pytest.mark.parametrize("basis", ["audit", "exhaustive"])
+def test_excluding_regions_after_the_results_is_on_record(trained, truth, answer, basis):
+    regions = answer(trained.audit(size=60), 60)
+    if basis == "exhaustive":  # Outlines come later, and leave the audit's answers standing.
+        label_all(trained, sorted(set(held_out(trained)) - set(regions)), truth)
+    assert trained.estimate().record.answers_after_results == 0
+    trained.exclude(regions[:3])
+    found = trained.estimate()
+    assert (found.record.basis, found.record.answers_after_results) == (basis, 3)
+    assert any("excluded after results" in text for text in found.findings)

@@ -42,4 +42,5 @@ def test_a_wrong_scheduler_is_named(project, scheduler):
         silent.bind(("127.0.0.1", 0))
         scheduler = scheduler.format(port=silent.getsockname()[1])
         with pytest.raises(cbal.CbalError, match=scheduler):
-            project.extract_features(scheduler=scheduler)
+            project.extract_features("paper14", scheduler=scheduler)
+    assert project.feature_set == "default"

@@ -2,14 +2,17 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import unicodedata
 from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from sklearn.linear_model import Ridge
 
 import napari_cbal as cbal
+from napari_cbal.records.history import History
 
 
 @pytest.fixture
@@ -169,3 +172,70 @@ def test_names_stay_text_in_a_notebook(project, slide):
     page = project._repr_html_()
     assert "&lt;script&gt;" in page
     assert "&lt;img&gt;" in page
+
+
+def test_a_held_out_patient_is_known_under_any_spelling(empty, project):
+    first, second, third = (entry.path for entry in list(project.slides.values())[:3])
+    empty.add_slides(first, patient="José")
+    empty.hold_out(patients="José")
+    with pytest.raises(cbal.CbalError, match="letter case"):
+        empty.add_slides(second, patient="JOSÉ")
+    [name] = empty.add_slides(second, patient=unicodedata.normalize("NFD", " José"))
+    assert empty.slides[name].held_out
+    for unknown in (float("nan"), "Unknown", pd.NA):
+        with pytest.raises(cbal.CbalError, match="no patient"):
+            empty.add_slides(third, patient=unknown)
+
+
+def test_a_reader_follows_the_writer_and_its_training_counts(project, truth):
+    first, second, *_ = project.slides.values()
+    with cbal.Project.open(project.path) as reader:
+        for name in project.classes:
+            project.annotate([r for r in truth if r.slide == first.name and truth[r] == name], name)
+        project.hold_out(patients=[second.patient])
+        assert reader.label_counts() == project.label_counts()
+        assert reader.slides[second.name].held_out
+        reader.predict()
+    with pytest.raises(cbal.CbalError, match="trained on"):
+        project.hold_out(patients=[first.patient])
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda project, slide: project.hold_out([slide.patient]),
+        lambda project, slide: project.hold_out(0.3, seed=None),
+        lambda project, slide: project.hold_out(patients=12),
+        lambda project, slide: project.annotate((slide.name, 1, 1), pd.NA),
+        lambda project, slide: project.add_slides(slide.path, um_per_px=slide.um_per_px * 2),
+        lambda project, slide: project.set_pixel_size(slide.name, "fine"),
+        lambda project, slide: project.learner(classifier=Ridge()),
+        lambda project, slide: project.learner(cbal.Strategy("cbal", quota={"benign": 0})),
+        lambda project, slide: project.set_grid((100, 2)),
+        lambda project, slide: cbal.Project.create(project.path.with_name("b"), {"a", "b"}),
+    ],
+)
+def test_a_mistaken_argument_is_our_error(project, slide, mistake):
+    with pytest.raises(cbal.CbalError):
+        mistake(project, slide)
+
+
+def test_after_an_interrupt_memory_follows_the_disk(project, slide, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(History, "plus", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            project.annotate(cbal.Region(slide.name, 1, 1), "cancer")
+    assert project.label_counts()["cancer"] == len(project.label_log()) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Links need a privilege there")
+def test_paths_in_a_table_follow_a_linked_folder(empty, slide, tmp_path):
+    (tmp_path / "store" / "tables").mkdir(parents=True)
+    shutil.copy(slide.path, tmp_path / "store" / "a.tif")
+    (tmp_path / "store" / "tables" / "cohort.csv").write_text("path,patient\n../a.tif,A\n")
+    (tmp_path / "tables").symlink_to(tmp_path / "store" / "tables")
+    empty.add_slides(tmp_path / "tables" / "cohort.csv")
+    assert empty.problems() == {}

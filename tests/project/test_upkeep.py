@@ -118,3 +118,29 @@ def test_a_query_from_the_old_grid_is_dropped(study):
     assert learner.next_region(wait=False) is None
     region = learner.next_region()
     assert study.tissue_map(region.slide)[region.row, region.col]
+
+
+def test_the_model_follows_a_relinked_or_replaced_file(study, tmp_path):
+    entry, _ = study.slides.values()
+    before = study.predict()
+    pixels = np.asarray(study.open_slide(entry.name).levels[0])
+    moved = entry.path.rename(tmp_path / entry.path.name)
+    study.relink(moved)
+    study.annotate(
+        cbal.Region(entry.name, *np.argwhere(~study.tissue_map(entry.name))[-1]), "benign"
+    )
+    assert len(study.predict()) == len(before) + 1
+
+    tifffile.imwrite(moved, (255 * (pixels / 255) ** 1.3).astype(np.uint8), tile=(256, 256))
+    study.extract_features()
+    with cbal.Project.open(study.path, read_only=True) as reopened:
+        assert study.predict().equals(reopened.predict())
+
+
+def test_a_skip_on_another_grid_hides_no_label(study):
+    entry, _ = study.slides.values()
+    before = study.label_map(entry.name)
+    study.set_grid(cbal.Grid(region_um=480))
+    study.learner().skip(cbal.Region(entry.name, *np.argwhere(before)[20] // 4))
+    study.set_grid(cbal.Grid())
+    np.testing.assert_array_equal(study.label_map(entry.name), before)

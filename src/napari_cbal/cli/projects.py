@@ -1,6 +1,5 @@
 """Commands that set a project up."""
 
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -40,17 +39,20 @@ def create(
     seed: int,
 ) -> None:
     """Create PROJECT from SLIDES: files, folders or cohort tables."""
-    created = cbal.Project.create(
-        project, classes.split(","), Grid(region_um=region_um, um_per_px=um_per_px)
-    )
+    was_there = project.exists()
+    grid = Grid(region_um=region_um, um_per_px=um_per_px)
+    created = cbal.Project.create(project, classes.split(","), grid)
     try:
         with created, progress_bar("Adding slides") as progress:
             created.add_slides(
                 slides, patient=patient, um_per_px=slide_um_per_px, progress=progress
             )
             held_out = [] if hold_out is None else created.hold_out(hold_out, seed=seed)
-    except cbal.CbalError:
-        shutil.rmtree(created.path)  # It holds no work yet, and would block the corrected command.
+    except BaseException:  # It holds no work yet, and would block the corrected command.
+        for file in created.path.iterdir():
+            file.unlink()
+        if not was_there:
+            created.path.rmdir()
         raise
     click.echo(
         f"Created {project}: {len(created.slides)} slides, {len(held_out)} patients held out."

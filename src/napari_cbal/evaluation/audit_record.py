@@ -56,7 +56,7 @@ class AuditRecord:
             f"This is audit {self.audit_number} of {self.audits_drawn} drawn.": (
                 self.basis == "audit" and self.audits_drawn > 1
             ),
-            f"Answers given or changed after results were first seen: "
+            f"Held-out regions labelled, relabelled or excluded after results were first seen: "
             f"{self.answers_after_results:,}. The intervals assume that the results did not "
             "influence them, nor when to stop.": self.answers_after_results,
             f"The audit stands at {answered:,} answers of {self.size:,}. Its order is random, so "

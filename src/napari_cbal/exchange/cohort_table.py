@@ -9,9 +9,10 @@ from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
-from napari_cbal.exchange.numbers import MISSING, with_numbers
+from napari_cbal.exchange.numbers import with_numbers
 from napari_cbal.exchange.table_files import read_cells
 from napari_cbal.records.errors import TableError
+from napari_cbal.records.patients import patient_id
 
 _ID = "(id|identifier|no|nr|num|number|code|name)?"
 # Headers in lower case without punctuation. An earlier pattern wins over a later one.
@@ -86,8 +87,7 @@ def _column(path: Path, cells: pd.DataFrame, role: str) -> str | None:
 
 def _patients(path: Path, written: pd.Series) -> pd.Series:
     """Each patient under one spelling, and nobody under a word that means "not known"."""
-    ids = written.str.normalize("NFC")
-    ids = ids.mask(ids.str.lower().isin([*MISSING, "unknown", "?"]), "")
+    ids = written.map(lambda cell: patient_id(cell) or "")
     first: dict[str, str] = {}
     for line, id_ in ids.items():
         if (other := first.setdefault(id_.casefold(), id_)) != id_:

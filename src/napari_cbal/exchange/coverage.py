@@ -8,8 +8,8 @@ import shapely
 from numpy.typing import NDArray
 
 from napari_cbal.exchange import limits
-from napari_cbal.features.compiled import kernel
 from napari_cbal.records.arrays import Bools, Floats, Ints
+from napari_cbal.records.compiled import kernel
 
 Shapes = NDArray[np.object_]
 

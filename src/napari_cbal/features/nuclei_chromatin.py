@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from napari_cbal.features.compiled import kernel
 from napari_cbal.features.histograms import LEVELS
 from napari_cbal.records.arrays import Bools, Floats, Ints, Pixels
+from napari_cbal.records.compiled import kernel
 
 CHROMATIN = (
     "od_mean",

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from napari_cbal.features.compiled import kernel
 from napari_cbal.records.arrays import Bools, Floats, Ints
+from napari_cbal.records.compiled import kernel
 
 SHAPE = (
     "area_um2",

@@ -34,6 +34,7 @@ def annotations_needed(
     227
     """
     check_certainty(certainty)
+    quota, rates = dict(quota), dict(rates)  # Either may be a pandas Series.
     members = _members(rates, pool_size)
     wanted = _wanted(quota, dict(zip(rates, members, strict=False)))
 
@@ -64,6 +65,7 @@ def budget_buys(
     """
     check_certainty(certainty)
     check_count("budget", budget, MAX_COUNT)
+    rates = dict(rates)
     members = _members(rates, pool_size)
     if len(rates) < 2 or not len(shares) or not all(0 < share < 1 for share in shares):
         raise SettingsError("Give the rates of two or more classes, and shares between 0 and 1.")

@@ -51,3 +51,10 @@ def fit_estimator(template: Any, features: Floats, labels: Ints, seed: int) -> A
         if name.endswith("random_state") and value is None
     ]
     return estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32)).fit(features, labels)
+
+
+def is_classifier(candidate: Any) -> bool:
+    import sklearn.base
+
+    is_estimator = isinstance(candidate, sklearn.base.BaseEstimator)
+    return is_estimator and bool(sklearn.base.is_classifier(candidate))

@@ -1,6 +1,7 @@
 """Between the regions and class names that users give, and the numbers that the code uses."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,9 @@ Regions = Region | Iterable[Region]
 def ids_of(workspace: Workspace, regions: Regions) -> Ints:
     """Ids of one region or several, in order. Each must be a cell of its slide's grid."""
     try:
-        listed = [regions] if isinstance(regions, Region) else [Region(*each) for each in regions]
+        is_one = isinstance(regions, tuple) and regions and isinstance(regions[0], str)
+        many: Any = [regions] if is_one else regions
+        listed = [Region(*each) for each in many]
     except TypeError:
         raise SettingsError(
             f"Expected Region(slide, row, col) or a list of them, not {regions!r:.80}."
@@ -47,8 +50,8 @@ def regions_of(workspace: Workspace, ids: Ints) -> list[Region]:
 
 
 def position_of(workspace: Workspace, label: str) -> int:
-    if label not in workspace.classes:
+    if not isinstance(label, str) or label not in workspace.classes:
         raise SettingsError(
-            f"{label!r} is not a class. Use {', '.join(map(repr, workspace.classes))}."
+            f"{label!r:.80} is not a class. Use {', '.join(map(repr, workspace.classes))}."
         )
     return workspace.classes.index(label)

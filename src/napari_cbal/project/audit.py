@@ -186,7 +186,9 @@ class Audit:
         space, current = self._workspace, ModelStamp.of(self._workspace, self._trainer)
         with space.lock:
             states, marks, seen = self._states(), self._marks(), self._sighting()
-            sample = self._sample(states)
+            sample, log = self._sample(states), space.history.log
+        exclusions = log[(log["label"] == EXCLUDED) & np.isin(log["region"], self._arrays.regions)]
+        steps = np.append(marks["step"], exclusions["step"])
         look = seen or Sighting.now(space, current.digest)
 
         def estimated(recorded: bool) -> AuditEstimate:
@@ -198,7 +200,7 @@ class Audit:
                 look.time if recorded else None,
                 model_changed=current.digest != self.model.digest,
                 trained_after_results=current.digest not in look.models,
-                answers_after_results=int(np.count_nonzero(marks["step"] > look.step)),
+                answers_after_results=int(np.count_nonzero(steps > look.step)),
                 earlier_results=self.model.earlier_results,
                 audit_number=self.number,
                 audits_drawn=len(audit_table.audit_rows(space.database)),

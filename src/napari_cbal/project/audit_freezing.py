@@ -37,7 +37,8 @@ class ModelStamp(BaseModel, frozen=True):
             strategy = settings.strategy
             quota = strategy.quota_for(workspace.classes) if strategy.discards_surplus else None
             made_by = strategy.model_dump(exclude={"quota"}), quota, settings.seed, repr(own)
-            made_of = sorted(setup.slides), extractor, workspace.columns
+            files = [workspace.slides_by_id[id_].fingerprint for id_ in sorted(setup.slides)]
+            made_of = files, extractor, workspace.columns
         labelled = setup.history.labelled
         digest = hashlib.sha256(repr((made_by, made_of)).encode())
         for part in (labelled["region"], labelled["label"], setup.history.excluded, setup.only):

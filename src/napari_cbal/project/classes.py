@@ -1,6 +1,6 @@
 """A project's classes. Labels hold a class's position, so positions never change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Set
 
 from napari_cbal.project.addressing import position_of
 from napari_cbal.project.workspace import Workspace
@@ -9,9 +9,11 @@ from napari_cbal.records.errors import SettingsError
 MAX_CLASSES = 64
 
 
-def checked_classes(classes: Sequence[str]) -> tuple[str, ...]:
-    if isinstance(classes, str) or not all(isinstance(name, str) for name in classes):
-        raise SettingsError(f"classes must be a list of names, not {classes!r}.")
+def checked_classes(classes: Iterable[str]) -> tuple[str, ...]:
+    in_order = isinstance(classes, Iterable) and not isinstance(classes, str | Set)
+    classes = list(classes) if in_order else classes
+    if not in_order or not all(isinstance(name, str) for name in classes):
+        raise SettingsError(f"classes must be a list of names, the rare first, not {classes!r}.")
     names = tuple(name.strip() for name in classes)
     if not 2 <= len(names) <= MAX_CLASSES or not all(names):
         raise SettingsError(

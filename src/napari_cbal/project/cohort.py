@@ -1,5 +1,6 @@
 """Adding slides to a project, and removing them."""
 
+import math
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from napari_cbal.project.holdout import require_no_leak
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.errors import ProjectError, SlideError
 from napari_cbal.records.grid import Grid
+from napari_cbal.records.patients import patient_id
 from napari_cbal.records.progress import Progress
 from napari_cbal.records.region_ids import MAX_GRID_SIDE
 from napari_cbal.records.slide_entry import SlideEntry
@@ -36,13 +38,14 @@ def add_slides(
         progress(done, len(rows))
         found.append(_inspect(workspace, row, patient, um_per_px))
     progress(len(rows), len(rows))
+    sized = {e.name for e, row in zip(found, rows, strict=True) if um_per_px or row.um_per_px}
 
     with workspace.writing():
         held_out = {entry.patient for entry in workspace.slides.values() if entry.held_out}
         added = [
             replace(entry, id=id_, held_out=entry.patient in held_out)
             for id_, entry in enumerate(
-                _new_ones(workspace, found), slide_table.next_slide_id(workspace.database)
+                _new_ones(workspace, found, sized), slide_table.next_slide_id(workspace.database)
             )
         ]
         require_no_leak([*workspace.slides.values(), *added])
@@ -90,12 +93,15 @@ def _rows_of(path: Path) -> list[CohortRow]:
 def _inspect(
     workspace: Workspace, row: CohortRow, patient: str | None, um_per_px: float | None
 ) -> SlideEntry:
+    path = row.path.parent.resolve() / row.path.name  # A linked file keeps its own name.
+    if str(path).encode(errors="replace").decode() != str(path):
+        raise SlideError(f"{str(path)!a} is not spelt in UTF-8. Rename it.")
     slide = open_slide(row.path, um_per_px if row.um_per_px is None else row.um_per_px)
     entry = SlideEntry(
         id=0,
         name=row.name or slide_name(row.path),
-        path=Path(os.path.normpath(row.path)),
-        patient=row.patient or ("" if patient is None else str(patient).strip()) or None,
+        path=path,
+        patient=row.patient or patient_id(patient),
         held_out=False,
         um_per_px=slide.require_analysable(),
         shape_px=slide.shape_px,
@@ -105,8 +111,11 @@ def _inspect(
     return entry
 
 
-def _new_ones(workspace: Workspace, found: list[SlideEntry]) -> list[SlideEntry]:
-    """Adding a slide again changes nothing, but one image must not stand under two names."""
+def _new_ones(workspace: Workspace, found: list[SlideEntry], sized: set[str]) -> list[SlideEntry]:
+    """Adding a slide again changes nothing, but one image must not stand under two names.
+
+    `sized` names the slides whose pixel size the user gave.
+    """
     by_name = dict(workspace.slides)
     by_content = {entry.fingerprint: entry for entry in by_name.values()}
     new = []
@@ -121,6 +130,11 @@ def _new_ones(workspace: Workspace, found: list[SlideEntry]) -> list[SlideEntry]
                 raise SlideError(
                     f"{entry.path} has been added with patient {twin.patient!r}, not "
                     f"{entry.patient!r}. Change that with set_patients, or in the slide table."
+                )
+            if not math.isclose(entry.um_per_px, twin.um_per_px) and entry.name in sized:
+                raise SlideError(
+                    f"{entry.path} has been added at {twin.um_per_px:g} µm a pixel, not "
+                    f"{entry.um_per_px:g}. Change that with set_pixel_size, or in the slide table."
                 )
         elif namesake := by_name.get(entry.name):
             raise SlideError(

@@ -18,11 +18,15 @@ def is_project(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file()
 
 
+def require_grid(grid: object) -> None:
+    if not isinstance(grid, Grid):
+        raise SettingsError(f"grid must be a Grid(region_um=, um_per_px=), not {grid!r}.")
+
+
 def create_folder(folder: Path, classes: Sequence[str], grid: Grid) -> None:
     """The project appears whole or not at all."""
     names = checked_classes(classes)
-    if not isinstance(grid, Grid):
-        raise SettingsError(f"grid must be a Grid(region_um=, um_per_px=), not {grid!r}.")
+    require_grid(grid)
     draft = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):

@@ -21,7 +21,7 @@ from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.errors import NotReadyError
 from napari_cbal.records.history import Source
 from napari_cbal.records.progress import Progress
-from napari_cbal.records.region_ids import on_slide
+from napari_cbal.records.region_ids import on_slide, slide_of
 from napari_cbal.records.slide_entry import SlideEntry
 from napari_cbal.store.audit_table import audit_rows
 
@@ -56,17 +56,17 @@ def estimate(workspace: Workspace, trainer: Trainer, progress: Progress) -> Audi
 
 
 def _exhaustively_labelled(workspace: Workspace, entries: list[SlideEntry]) -> list[SlideEntry]:
-    """An audit's answers do not count here: they belong to the model that it froze."""
+    """An audit's answers belong to the model that it froze, so they only fill gaps in outlines."""
     history = workspace.history
     outside = history.where(history.log["source"] != Source.AUDIT)
     marked = any(len(outside.marked[on_slide(outside.marked, entry.id)]) for entry in entries)
     complete, any_tissue = [], False
     for entry in entries if marked else []:
         if entry.name in workspace.extracted:
-            labels = outside.labels_of(workspace.features(entry).tissue(history.excluded))
-            if np.count_nonzero(labels < 0) <= MAX_UNLABELLED * len(labels):
+            tissue = workspace.features(entry).tissue(history.excluded)
+            if np.count_nonzero(history.labels_of(tissue) < 0) <= MAX_UNLABELLED * len(tissue):
                 complete.append(entry)
-                any_tissue |= len(labels) > 0
+                any_tissue |= bool((outside.labels_of(tissue) >= 0).any())
     return complete if any_tissue else []
 
 
@@ -90,6 +90,8 @@ def _from_exhaustive(
     rows = audit_rows(workspace.database)
     looks = [seen, *(Sighting.model_validate_json(row.seen) for row in rows if row.seen)]
     others = {digest for look in looks for digest in look.models} - {stamp.digest}
+    log, slides = workspace.history.log, [entry.id for entry in entries]
+    later = log["region"][log["step"] > min(look.step for look in looks)]
     record = AuditRecord(
         "exhaustive",
         datetime.now(UTC),
@@ -97,6 +99,7 @@ def _from_exhaustive(
         stamp.labels,
         seen.time if stamp.digest in seen.models else None,
         trained_after_results=bool(others),
+        answers_after_results=int(np.isin(slide_of(later), slides).sum()),
         earlier_results=len(others),
         audits_drawn=len(rows),
         size=len(labels),

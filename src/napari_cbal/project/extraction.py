@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_cbal.features.registry import Features, extractor_for
 from napari_cbal.project.slide_features import AREA_PX, SlideFeatures, open_entry
-from napari_cbal.project.tasks import Scheduler, run_graph
+from napari_cbal.project.tasks import Runner, Scheduler, graph_runner
 from napari_cbal.project.upkeep import take_changed_files
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Bools, Ints
@@ -43,7 +43,12 @@ def extract(
     """Bring every slide's cache up to date. A slide that fails does not stop the others."""
     if not workspace.slides:
         raise NotReadyError("The project has no slides yet. Add some first.")
-    _choose_features(workspace, features)
+    with graph_runner(scheduler) as run_graph:
+        _choose_features(workspace, features)
+        return _extract_all(workspace, run_graph, progress)
+
+
+def _extract_all(workspace: Workspace, run_graph: Runner, progress: Progress) -> Extraction:
     failures = take_changed_files(workspace)
     workspace.events.features.emit()
     jobs = {
@@ -81,7 +86,7 @@ def extract(
         progress(len(areas) - remaining.total(), len(areas))
 
     progress(0, max(len(areas), 1))
-    run_graph(graph, list(areas), finish, scheduler)
+    run_graph(graph, list(areas), finish)
     for name, count in unreadable.items():
         logger.warning("%s: %d regions are corrupt in the file and were left out.", name, count)
     if failures:

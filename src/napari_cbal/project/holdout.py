@@ -4,12 +4,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.errors import ProjectError, SettingsError
 from napari_cbal.records.history import Source
+from napari_cbal.records.patients import patient_id
 from napari_cbal.records.region_ids import slide_of
+from napari_cbal.records.settings import Settings
 from napari_cbal.records.slide_entry import SlideEntry
+
+
+class HoldOut(Settings):
+    fraction: float = Field(gt=0, lt=1)
+    seed: int = Field(ge=0)
 
 
 def hold_out(
@@ -20,10 +28,10 @@ def hold_out(
         raise SettingsError("Give either fraction= or patients= to hold_out.")
     with workspace.writing():
         entries = list(workspace.slides.values())
-        if patients is None:
+        if fraction is not None:
             _require_patients(entries)
-            patients = _draw(entries, fraction or 0, seed)
-        _change(workspace, _flagged(entries, patients, held_out=True))
+            patients = _draw(entries, HoldOut(fraction=fraction, seed=seed))
+        _change(workspace, _flagged(entries, () if patients is None else patients, held_out=True))
     workspace.events.slides.emit()
     return sorted({str(entry.patient) for entry in workspace.slides.values() if entry.held_out})
 
@@ -41,7 +49,7 @@ def set_patients(workspace: Workspace, patients: Mapping[str, str]) -> None:
         held_out = {entry.patient: entry.held_out for entry in others if entry.patient}
         changed = []
         for name, given in patients.items():
-            entry, patient = workspace.slide(name), str(given).strip() or None
+            entry, patient = workspace.slide(name), patient_id(given)
             flag = held_out.setdefault(patient, entry.held_out) if patient else entry.held_out
             changed.append(replace(entry, patient=patient, held_out=flag))
         _change(workspace, changed)
@@ -50,6 +58,13 @@ def set_patients(workspace: Workspace, patients: Mapping[str, str]) -> None:
 
 def require_no_leak(entries: list[SlideEntry]) -> None:
     """Refuse a cohort in which a held-out patient could be trained on."""
+    spellings: dict[str, str] = {}
+    for patient in filter(None, (entry.patient for entry in entries)):
+        if (other := spellings.setdefault(patient.casefold(), patient)) != patient:
+            raise ProjectError(
+                f"Patient {patient!r} differs from {other!r} only in letter case. Spell them alike "
+                "if they are one patient, and apart if not."
+            )
     if any(entry.held_out for entry in entries):
         _require_patients(entries)
     if leak := next((entry for entry in entries if entry.held_out and entry.trained_on), None):
@@ -82,18 +97,16 @@ def _require_patients(entries: list[SlideEntry]) -> None:
 def _flagged(
     entries: list[SlideEntry], patients: Iterable[str], held_out: bool
 ) -> list[SlideEntry]:
-    named = {patients} if isinstance(patients, str) else set(map(str, patients))
+    is_one = isinstance(patients, str) or not isinstance(patients, Iterable)
+    named = {patient_id(each) or str(each) for each in ([patients] if is_one else patients)}
     if unknown := named - {entry.patient for entry in entries}:
         raise SettingsError(f"The project has no patient {min(unknown)!r}. Check the spelling.")
     return [replace(entry, held_out=held_out) for entry in entries if entry.patient in named]
 
 
-def _draw(entries: list[SlideEntry], fraction: float, seed: int) -> list[str]:
+def _draw(entries: list[SlideEntry], draw: HoldOut) -> list[str]:
     """Enough patients to bring the held-out share up to `fraction`."""
-    if not 0 < fraction < 1 or seed < 0:
-        raise SettingsError(
-            f"fraction={fraction} must lie between 0 and 1, and seed={seed} must not be negative."
-        )
+    fraction, seed = draw.fraction, draw.seed
     everyone = {str(entry.patient) for entry in entries}
     if len(everyone) < 2:
         raise ProjectError("Holding out needs at least two patients. Add slides first.")

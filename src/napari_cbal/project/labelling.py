@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 
-from napari_cbal.project.training import note_trained_on
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Ints
 from napari_cbal.records.history import CLEARED, EXCLUDED, SKIPPED, Marks, Source
@@ -20,7 +19,7 @@ def record(workspace: Workspace, marks: Marks, detail: str = "") -> None:
     entries = (workspace.slides_by_id[id_] for id_ in set(slide_of(marks["region"]).tolist()))
     side_px = {entry.id: workspace.grid.side_px(entry.um_per_px) for entry in entries}
     if marks["source"][0] == Source.QUERY:
-        note_trained_on(workspace, marks["region"])
+        workspace.note_trained_on(marks["region"])
     marks = marks.copy()
     marks["step"] = journal.append_step(
         workspace.database, marks, side_px, workspace.author, detail

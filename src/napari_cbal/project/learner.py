@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_cbal.learning.loop import Plan
-from napari_cbal.learning.models import Model
+from napari_cbal.learning.models import Model, is_classifier
 from napari_cbal.project import labelling, review
 from napari_cbal.project.addressing import ids_of, position_of, regions_of
 from napari_cbal.project.planning import Planner
@@ -76,8 +76,10 @@ class Learner:
                 listed = changes.pop("pool")
                 pool = None if listed is None else np.unique(ids_of(space, listed))
             classifier = changes.pop("classifier", space.classifier)
-            if classifier is not None and not hasattr(classifier, "get_params"):
-                raise SettingsError(f"classifier={classifier!r} is no scikit-learn classifier.")
+            if classifier is not None and not is_classifier(classifier):
+                raise SettingsError(
+                    f"classifier={classifier!r} is no scikit-learn classifier, such as SVC()."
+                )
             settings = before.replace(**changes)
             settings.strategy.quota_for(space.classes)
             space.database.save_settings(

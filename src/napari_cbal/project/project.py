@@ -56,9 +56,14 @@ class Project:
     """
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self._state = workspace
         self._trainer = Trainer(workspace)
         self._learner = Learner(workspace, self._trainer)
+
+    @property
+    def _workspace(self) -> Workspace:
+        self._state.follow_writer()
+        return self._state
 
     @classmethod
     def create(
@@ -424,7 +429,7 @@ class Project:
 
     def _entries(self, slides: Iterable[str] | None) -> list[SlideEntry]:
         names = [slides] if isinstance(slides, str) else self.slides if slides is None else slides
-        return [self._workspace.slide(name) for name in names]
+        return [self._workspace.slide(name) for name in dict.fromkeys(names)]
 
     def _mark(self, regions: Regions, label: int) -> None:
         with self._workspace.writing():

@@ -1,8 +1,9 @@
 """Running a dask graph, here or on a cluster, while its caller hears of each result."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import dask
@@ -14,29 +15,32 @@ from napari_cbal.records.errors import CbalError, SettingsError
 
 Scheduler = Any
 """None, one of dask's local scheduler names, or a distributed address, cluster or Client."""
+Graph = Mapping[Any, Any]
 OnResult = Callable[[Any, Any], None]
+Runner = Callable[[Graph, Sequence[Hashable], OnResult], None]
 
 
-def run_graph(
-    graph: Mapping[Any, Any], keys: Sequence[Hashable], on_result: OnResult, scheduler: Scheduler
-) -> None:
-    """Compute `keys`, calling `on_result(key, result)` on this thread. It may raise to stop."""
+@contextmanager
+def graph_runner(scheduler: Scheduler) -> Iterator[Runner]:
+    """A function that computes `keys` of a graph, calling `on_result(key, result)` on this thread.
+
+    That call may raise to stop it. A scheduler that cannot be used is refused at once.
+    """
     # Never dask's default: a Client opened for other work must not be sent slides unasked.
     scheduler = "threads" if scheduler is None else scheduler
-    if isinstance(scheduler, str) and ":" not in scheduler:
-        _run_here(graph, keys, on_result, scheduler)
+    if not isinstance(scheduler, str) or ":" in scheduler:
+        with _client_for(scheduler) as client:
+            yield partial(_run_on_cluster, client)
+    elif scheduler in dask.base.named_schedulers:
+        yield partial(_run_here, scheduler)
     else:
-        _run_on_cluster(graph, keys, on_result, scheduler)
-
-
-def _run_here(
-    graph: Mapping[Any, Any], keys: Sequence[Hashable], on_result: OnResult, name: str
-) -> None:
-    if name not in dask.base.named_schedulers:
         raise SettingsError(
-            f"scheduler={name!r} is unknown. Give an address such as tcp://host:8786, or one of "
-            f"{', '.join(dask.base.named_schedulers)}."
+            f"scheduler={scheduler!r} is unknown. Give an address such as tcp://host:8786, or one "
+            f"of {', '.join(dask.base.named_schedulers)}."
         )
+
+
+def _run_here(name: str, graph: Graph, keys: Sequence[Hashable], on_result: OnResult) -> None:
     wanted = set(keys)
 
     def after_task(key: Hashable, result: Any, *_: Any) -> None:
@@ -51,30 +55,34 @@ def _run_here(
         dask.base.named_schedulers[name](graph, list(keys), callbacks=callbacks, **options)
 
 
-def _run_on_cluster(
-    graph: Mapping[Any, Any], keys: Sequence[Hashable], on_result: OnResult, scheduler: Scheduler
-) -> None:
+def _client_for(scheduler: Scheduler) -> AbstractContextManager[Any]:
     try:
-        import distributed
+        from distributed import Client
     except ImportError:
         raise SettingsError("scheduler= needs napari-cbal's extra, cluster. Install it.") from None
+    if isinstance(scheduler, Client):
+        return nullcontext(scheduler)
+    try:
+        return closing(Client(scheduler, set_as_default=False))
+    except (OSError, ValueError, TypeError) as error:
+        raise SettingsError(
+            f"No dask scheduler answers at {scheduler!r} ({error}). Check the address."
+        ) from error
 
-    with ExitStack() as stack:
-        client = scheduler
-        if not isinstance(client, distributed.Client):
-            try:
-                client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
-            except (OSError, ValueError, TypeError) as error:
-                raise SettingsError(
-                    f"No dask scheduler answers at {scheduler!r} ({error}). Check the address."
-                ) from error
-        futures = client.get(graph, list(keys), sync=False) if keys else []
-        stack.callback(client.cancel, futures)
-        try:
-            for future, result in distributed.as_completed(futures, client.loop, with_results=True):
-                on_result(future.key, result)
-        except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise CbalError(
-                f"The cluster gave up ({error}). Check its workers' memory and logs, then run "
-                "this again: finished work is kept."
-            ) from error
+
+def _run_on_cluster(
+    client: Any, graph: Graph, keys: Sequence[Hashable], on_result: OnResult
+) -> None:
+    from distributed import CancelledError, KilledWorker, as_completed
+
+    futures = client.get(graph, list(keys), sync=False) if keys else []
+    try:
+        for future, result in as_completed(futures, client.loop, with_results=True):
+            on_result(future.key, result)
+    except (KilledWorker, CancelledError) as error:
+        raise CbalError(
+            f"The cluster gave up ({error}). Check its workers' memory and logs, then run this "
+            "again: finished work is kept."
+        ) from error
+    finally:
+        client.cancel(futures)

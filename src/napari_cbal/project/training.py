@@ -1,7 +1,8 @@
 """Connecting the loop to a project, so that it never sees a held-out patient."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,16 +11,9 @@ from napari_cbal.learning.models import Model
 from napari_cbal.project.stored_pool import StoredPool
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Ints
-from napari_cbal.records.errors import NotReadyError
+from napari_cbal.records.errors import NotReadyError, ProjectError
 from napari_cbal.records.history import History
 from napari_cbal.records.region_ids import slide_of
-
-
-def note_trained_on(workspace: Workspace, regions: Ints) -> None:
-    """Record for good that these regions' slides have shaped a model. Call while `writing`."""
-    entries = (workspace.slides_by_id[id_] for id_ in np.unique(slide_of(regions)).tolist())
-    if fresh := [replace(entry, trained_on=True) for entry in entries if not entry.trained_on]:
-        workspace.save_slides(fresh)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +42,11 @@ class Trainer:
         """Quick: no features are read until the loop asks for them."""
         space = self._workspace
         with space.lock:
+            space.follow_writer()
             state = (
                 *(space.history, space.settings, space.classes, space.pool, space.held_out),
                 *(space.extracted, space.extractor, space.columns, space.grid, space.classifier),
+                space.files,
             )
             if not _same(state, self._seen):
                 self._seen, self._setup = state, self._build()
@@ -65,8 +61,10 @@ class Trainer:
         self._require_features(setup)
         space = self._workspace
         if space.database.is_writer:
-            with space.writing():
-                note_trained_on(space, setup.history.labelled["region"])
+            space.note_trained_on(setup.history.labelled["region"])
+        elif not space.opened_read_only:
+            with suppress(ProjectError):  # In a folder that cannot be written, nothing is held out.
+                space.note_trained_on(setup.history.labelled["region"])
 
     def model(self) -> Model:
         """The model of the current strategy and every answer so far."""
@@ -90,7 +88,7 @@ class Trainer:
         seed, excluded = space.settings.seed, history.excluded
         described_by = space.extractor, space.columns, space.grid, space.geometry_changes
         # A user's function equals its stand-in from the cache, but only it can describe pixels.
-        key = slides, space.extracted, described_by, id(space.extractor), seed, excluded.tobytes()
+        key = slides, space.files, described_by, id(space.extractor), seed, excluded.tobytes()
         if key != self._pool_key or space.pool is not self._setup.only:
             features = {id_: space.features(space.slides_by_id[id_]) for id_ in slides}
             self._pool_key, self._pool = key, StoredPool(features, space.pool, excluded, seed)

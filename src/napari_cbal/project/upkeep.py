@@ -9,12 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from napari_cbal.project.cohort import require_grid_fits
+from napari_cbal.project.creation import require_grid
 from napari_cbal.project.slide_features import has_changed, require_unchanged
 from napari_cbal.project.workspace import Workspace
-from napari_cbal.records.errors import ProjectError, SettingsError, SlideError
+from napari_cbal.records.errors import ProjectError, SlideError
 from napari_cbal.records.grid import Grid
 from napari_cbal.records.slide_entry import SlideEntry
-from napari_cbal.slides.opening import find_slides, fingerprint, is_slide, open_slide
+from napari_cbal.slides.opening import (
+    checked_pixel_size,
+    find_slides,
+    fingerprint,
+    is_slide,
+    open_slide,
+)
 from napari_cbal.store import journal
 from napari_cbal.store.audit_table import audit_rows
 from napari_cbal.store.cache import UNREADABLE
@@ -72,14 +79,14 @@ def take_changed_files(workspace: Workspace) -> dict[str, SlideError]:
 def set_pixel_size(workspace: Workspace, name: str, um_per_px: float) -> None:
     with workspace.writing():
         entry = workspace.slide(name)
-        if not 0 < um_per_px < np.inf:
-            raise SettingsError(f"um_per_px={um_per_px} is impossible. Give a size above 0.")
+        um_per_px = checked_pixel_size(um_per_px, entry.path)
         if um_per_px != entry.um_per_px:
-            _reshape(workspace, workspace.grid, [replace(entry, um_per_px=float(um_per_px))])
+            _reshape(workspace, workspace.grid, [replace(entry, um_per_px=um_per_px)])
     _announce(workspace)
 
 
 def set_grid(workspace: Workspace, grid: Grid) -> None:
+    require_grid(grid)
     with workspace.writing():
         if grid != workspace.grid:
             _reshape(workspace, grid, workspace.slides.values())

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -18,7 +19,7 @@ from napari_cbal.project.slide_features import SlideFeatures
 from napari_cbal.records.arrays import Ints
 from napari_cbal.records.errors import ProjectError, SettingsError
 from napari_cbal.records.grid import Grid
-from napari_cbal.records.history import History
+from napari_cbal.records.history import SKIPPED, History
 from napari_cbal.records.region_ids import slide_of
 from napari_cbal.records.slide_entry import SlideEntry
 from napari_cbal.records.strategy import LoopSettings
@@ -55,13 +56,27 @@ class Workspace:
         if not read_only:
             with suppress(ProjectError):  # Reading stays possible; a write will say what is wrong.
                 database.become_writer()
-        self.load()
+        self.extractor: Extractor = restore_extractor(database.setting("features"))
+        self.files: tuple[tuple[object, ...], ...] = ()
+        """Each slide's id and file. It is replaced only when one of those changes."""
+        self._catch_up()
 
-    def load(self) -> None:
+    def follow_writer(self) -> None:
+        """Take up what another program has stored. The writer itself need not ask."""
+        if not self.database.is_writer:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        with self.lock:
+            if self.database.changed_elsewhere():
+                self._load()
+
+    def _load(self) -> None:
         setting = self.database.setting
         self.grid = Grid.model_validate_json(setting("grid"))
         self.classes = self.database.classes()
-        self.extractor: Extractor = restore_extractor(setting("features"))
+        if setting("features") != self.extractor.recipe:  # Else keep a user's live function.
+            self.extractor = restore_extractor(setting("features"))
         self.columns: tuple[str, ...] = tuple(json.loads(setting("columns") or "[]"))
         """The features that models may use. Empty means all."""
         self.settings = LoopSettings.model_validate_json(setting("loop"))
@@ -83,7 +98,8 @@ class Workspace:
             parts = [marks[~foreign]]
             groups = pd.Series(np.flatnonzero(foreign)).groupby([slides[foreign], scales[foreign]])
             for (slide, scale), rows in groups:
-                parts.append(carried_over(marks[rows], scale, self.grid_shape(entries[slide])))
+                carried = carried_over(marks[rows], scale, self.grid_shape(entries[slide]))
+                parts.append(carried[carried["label"] != SKIPPED])  # It could hide a label.
             marks = np.concatenate(parts)
             marks = marks[np.argsort(marks["step"], kind="stable")]
         self.history = History(marks)
@@ -96,19 +112,34 @@ class Workspace:
                 raise ProjectError(f"{self.folder} was opened with read_only=True.")
             if not self.database.is_writer:
                 self.database.become_writer()
-                self.load()  # The previous writer may have changed anything.
-            yield
+            self._catch_up()
+            try:
+                yield
+            except KeyboardInterrupt:  # It usually lands between the commit and the update here.
+                self.database.roll_back()
+                self._load()
+                raise
 
     def set_slides(self, entries: Iterable[SlideEntry]) -> None:
         self.slides = {entry.name: entry for entry in entries}
         self.slides_by_id = {entry.id: entry for entry in self.slides.values()}
         self.held_out = frozenset(entry.id for entry in self.slides.values() if entry.held_out)
+        files = tuple((entry.id, entry.path, entry.fingerprint) for entry in self.slides.values())
+        self.files = self.files if files == self.files else files
 
     def save_slides(self, changed: Iterable[SlideEntry]) -> None:
         """Store new or changed entries. Call it while `writing`."""
         by_id = {entry.id: entry for entry in changed}
         slide_table.save_slides(self.database, by_id.values())
         self.set_slides((self.slides_by_id | by_id).values())
+
+    def note_trained_on(self, regions: Ints) -> None:
+        """Record for good that these regions' slides have shaped a model."""
+        with self.lock:
+            entries = (self.slides_by_id[id_] for id_ in np.unique(slide_of(regions)).tolist())
+            if fresh := {e.id: replace(e, trained_on=True) for e in entries if not e.trained_on}:
+                slide_table.mark_trained(self.database, fresh)
+                self.set_slides((self.slides_by_id | fresh).values())
 
     def find_extracted(self) -> None:
         self.extracted = frozenset(

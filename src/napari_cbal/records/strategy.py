@@ -73,7 +73,13 @@ class Strategy(Settings):
                 f"The quota names {min(unknown)!r}, which is not a class. "
                 f"Use {', '.join(map(repr, classes))}."
             )
-        return tuple(quota.get(name, 1) for name in classes)
+        counts = tuple(quota.get(name, 1) for name in classes)
+        if self.discards_surplus and sum(map(bool, counts)) < 2:
+            raise SettingsError(
+                f"With quota={quota}, {self.name} would keep only one class and never train. "
+                "Give at least two classes a quota."
+            )
+        return counts
 
 
 class LoopSettings(Settings):

@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from napari_cbal.records.errors import SlideError
@@ -24,12 +25,18 @@ def open_slide(path: PathLike, um_per_px: float | None = None) -> Slide:
     `um_per_px` overrides the pixel size in the file. A missing, empty, truncated or foreign file
     raises SlideError.
     """
-    if um_per_px is not None and not (math.isfinite(um_per_px) and um_per_px > 0):
-        raise SlideError(
-            f"um_per_px={um_per_px} is impossible for {path}. Pass the side of a pixel in µm, "
-            "such as 0.25."
-        )
-    return Slide(Path(path).expanduser().absolute(), um_per_px and float(um_per_px))
+    given = None if um_per_px is None else checked_pixel_size(um_per_px, path)
+    return Slide(Path(path).expanduser().absolute(), given)
+
+
+def checked_pixel_size(um_per_px: float, path: PathLike) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 < float(um_per_px) < math.inf:
+            return float(um_per_px)
+    raise SlideError(
+        f"um_per_px={um_per_px} is impossible for {path}. Pass the side of a pixel in µm, "
+        "such as 0.25."
+    )
 
 
 def is_slide(path: PathLike) -> bool:

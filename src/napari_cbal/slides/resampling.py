@@ -7,10 +7,10 @@ share to the cells that it touches and is then dropped, so memory follows the ou
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from napari_cbal.records.arrays import Bools, Ints, Pixels
+from napari_cbal.records.compiled import kernel
 from napari_cbal.slides.source import GLASS, CorruptTile, Level
 
 # Sums hold darkness in 128ths of a grey level, so whatever no tile covers comes out as glass.
@@ -84,7 +84,7 @@ def _touched_tiles(top: Ints, bottom: Ints, left: Ints, right: Ints) -> list[lis
     return list((np.argwhere(marks.cumsum(0).cumsum(1)) + np.array([y, x])).tolist())
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@kernel(exact=True)
 def _copy_tile(
     lines: Pixels,
     box: tuple[int, int, int, int],
@@ -110,7 +110,7 @@ def _copy_tile(
                     out[target + i] = line[source + i]
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@kernel(exact=True)
 def _shares(
     start: int, stop: int, step: float, first: int, end: int
 ) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
@@ -130,7 +130,7 @@ def _shares(
     return offsets, shares
 
 
-@njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
+@kernel(exact=False)
 def _add_tile(
     lines: Pixels,
     box: tuple[int, int, int, int],
@@ -181,7 +181,7 @@ def _add_tile(
                 out[target + two] += np.uint16(blue)
 
 
-@njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@kernel(exact=True)
 def _round_sums(sums: NDArray[np.uint16], pixels: Pixels) -> None:
     for i in range(len(sums)):
         pixels[i] = GLASS - min(GLASS, (sums[i] + (1 << _FRACTION_BITS - 1)) >> _FRACTION_BITS)

@@ -62,7 +62,8 @@ class ChunkedArray:
         from zarr.codecs import BloscCodec, Crc32cCodec
         from zarr.errors import ContainsArrayError
 
-        with suppress(ContainsArrayError):  # Another worker was first.
+        # Another worker was first. On Windows, one that is still at it gives a PermissionError.
+        with suppress(ContainsArrayError, PermissionError):
             zarr.create_array(
                 self.folder,
                 shape=self.shape,

@@ -31,6 +31,7 @@ class Database:
         # The system drops this lock with the process, so a crash leaves none behind.
         self._writer = FileLock(folder / "writer.lock", blocking=False, thread_local=False)
         self._closed = False
+        self._version: int | None = None
         with self._explained("opened"):
             self._connection = sqlite3.connect(
                 folder / FILE_NAME, timeout=20, isolation_level=None, check_same_thread=False
@@ -55,9 +56,17 @@ class Database:
                 self._writer.acquire()
             except Timeout:
                 raise ProjectError(
-                    f"{self.folder} is open for writing in another window or program, so it can "
-                    "only be read here. Close it there first."
+                    f"{self.folder} is open for writing in another window, program or Project "
+                    "object, so it can only be read here. Close that first, or restart Python."
                 ) from None
+
+    def changed_elsewhere(self) -> bool:
+        """Whether another connection has written since this was last asked."""
+        with self._turn:
+            before = self._version
+            if not self._closed:
+                [(self._version,)] = self.rows("PRAGMA data_version")
+            return self._version != before
 
     def rows(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
         with self._explained("read"):
@@ -78,6 +87,11 @@ class Database:
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield self._connection
+
+    def roll_back(self) -> None:
+        """End a transaction that an interrupt has left open."""
+        with self._explained("written"):
+            self._connection.rollback()
 
     def setting(self, key: str) -> Any:
         found = self.rows("SELECT value FROM settings WHERE key = ?", [key])

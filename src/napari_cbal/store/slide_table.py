@@ -51,6 +51,13 @@ def save_slides(database: Database, entries: Iterable[SlideEntry]) -> None:
         )
 
 
+def mark_trained(database: Database, ids: Iterable[int]) -> None:
+    """Safe without the writer's lock, since nothing ever takes the mark back."""
+    with database.transaction() as sql:
+        query = "UPDATE slides SET trained_on = 1 WHERE id = ? AND NOT held_out"
+        sql.executemany(query, [(id_,) for id_ in ids])
+
+
 def delete_slides(database: Database, ids: Iterable[int]) -> None:
     with database.transaction() as sql:
         sql.executemany("DELETE FROM slides WHERE id = ?", [(id_,) for id_ in ids])

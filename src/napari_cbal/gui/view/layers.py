@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Vectors
-from napari.utils import DirectLabelColormap
+from napari.utils import CyclicLabelColormap
 
 from napari_cbal.gui import colours
 from napari_cbal.gui.model.place import Place
@@ -115,9 +115,10 @@ class SlideLayers:
                 self._viewer.layers.remove(layer)
 
     def set_classes(self, classes: tuple[str, ...]) -> None:
-        by_value: dict[int | None, str] = {None: "transparent", EXCLUDED_VALUE: colours.EXCLUDED}
-        by_value |= {index + 1: class_colour(index) for index in range(len(classes))}
-        self.labels.colormap = DirectLabelColormap(color_dict=by_value)
+        by_value = ["transparent", *map(class_colour, range(len(classes)))]
+        by_value += [colours.EXCLUDED] * (EXCLUDED_VALUE + 1 - len(by_value))
+        # A DirectLabelColormap would make napari compile kernels, on the main thread.
+        self.labels.colormap = CyclicLabelColormap(colors=by_value)
         self._classes = classes
         self._note_origin()
 
