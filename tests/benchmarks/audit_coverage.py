@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from napari_cbal.evaluation.audit_design import draw_design
-from napari_cbal.evaluation.audit_measures import Tally, measures
-from napari_cbal.evaluation.audit_sample import AuditSample
+from napari_cbal.evaluation.audit.design import draw_design
+from napari_cbal.evaluation.audit.measures import Tally, measures
+from napari_cbal.evaluation.audit.sample import AuditSample
 from tests.benchmarks.cohorts import COHORTS, PREVALENCE, draw_trial, extracted_project, read_truth
 from tests.benchmarks.label_efficiency import run_ours
 

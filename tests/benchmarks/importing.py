@@ -13,7 +13,7 @@ import pandas as pd
 import tifffile
 
 import napari_cbal as cbal
-from napari_cbal.exchange.tables import read_measurements
+from napari_cbal.exchange.tables.reading import read_measurements
 
 ROWS, COLS, SIDE_PX = 400, 800, 8
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import napari_cbal as cbal
-from napari_cbal.evaluation.trials import Design, Trial
+from napari_cbal.evaluation.experiments.trials import Design, Trial
 from napari_cbal.project.experiments import labelled_regions
 from napari_cbal.records.experiment import ExperimentSettings
 from tests.benchmarks.cohorts import COHORTS, extracted_project, read_truth, regions_in

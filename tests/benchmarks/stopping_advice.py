@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from napari_cbal.evaluation.replay import replay
-from napari_cbal.learning.stopping import Adviser, checkpoints
+from napari_cbal.evaluation.experiments.replay import replay
+from napari_cbal.learning.planning.stopping import Adviser, checkpoints
 from tests.benchmarks.cohorts import PREVALENCE
 from tests.benchmarks.labelled_cohorts import labelled_project, parse_options, trials_of
 

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely import box
 
-from napari_cbal.exchange.annotation_files import read_annotations
-from napari_cbal.exchange.coverage import cover_by_class, simple_parts
-from napari_cbal.exchange.outline import polygon
-from napari_cbal.exchange.qupath import read_qupath
+from napari_cbal.exchange.annotations.annotation_files import read_annotations
+from napari_cbal.exchange.annotations.coverage import cover_by_class, simple_parts
+from napari_cbal.exchange.annotations.outline import polygon
+from napari_cbal.exchange.annotations.qupath import read_qupath
 from tests.exchange.annotations import aperio, aperio_region, asap, corners, feature, geojson
 
 SHAPE = box(10, 20, 40, 30)

@@ -8,14 +8,19 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 from skimage import color, feature, filters
 
-from napari_cbal.features.gabor import ANGLES, SIGMA_PER_WAVELENGTH, WAVELENGTHS_PX, gabor_energy
-from napari_cbal.features.granulometry import SIEVES_PX, granulometry
-from napari_cbal.features.haralick import haralick
-from napari_cbal.features.histograms import joint_shares
-from napari_cbal.features.moments import detail_shape, moments
-from napari_cbal.features.patterns import pattern_shares
-from napari_cbal.features.smoothing import smooth
-from napari_cbal.features.stains import split_planes
+from napari_cbal.features.kernels.gabor import (
+    ANGLES,
+    SIGMA_PER_WAVELENGTH,
+    WAVELENGTHS_PX,
+    gabor_energy,
+)
+from napari_cbal.features.kernels.granulometry import SIEVES_PX, granulometry
+from napari_cbal.features.kernels.haralick import haralick
+from napari_cbal.features.kernels.histograms import joint_shares
+from napari_cbal.features.kernels.moments import detail_shape, moments
+from napari_cbal.features.kernels.patterns import pattern_shares
+from napari_cbal.features.kernels.smoothing import smooth
+from napari_cbal.features.kernels.stains import split_planes
 
 SIDES = [8, 30, 75, 150]
 

@@ -8,7 +8,7 @@ import pytest
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
-from napari_cbal.features.torch_network import load_network  # noqa: E402
+from napari_cbal.features.networks.torch_network import load_network  # noqa: E402
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
 VIT = SMALL | {"image_size": 56, "patch_size": 14, "intermediate_size": 32}

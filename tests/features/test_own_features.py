@@ -164,7 +164,7 @@ def test_what_names_nothing_is_refused(features):
 
 def test_a_model_without_the_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "napari_cbal.features.torch_network", raising=False)
+    monkeypatch.delitem(sys.modules, "napari_cbal.features.networks.torch_network", raising=False)
     with pytest.raises(SettingsError, match=r"napari-cbal\[deep\]"):
         extractor_for("facebook/dinov2-small")
 

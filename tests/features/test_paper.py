@@ -8,11 +8,11 @@ from scipy import ndimage
 from skimage.feature import graycomatrix
 from skimage.filters import gabor
 
-from napari_cbal.features.first_order_maps import FIRST_ORDER, first_order_maps
-from napari_cbal.features.gabor_maps import GABOR_FILTERS, gabor_maps
-from napari_cbal.features.haralick_maps import haralick_maps
+from napari_cbal.features.kernels.first_order_maps import FIRST_ORDER, first_order_maps
+from napari_cbal.features.kernels.gabor_maps import GABOR_FILTERS, gabor_maps
+from napari_cbal.features.kernels.haralick_maps import haralick_maps
+from napari_cbal.features.kernels.stains import split_planes
 from napari_cbal.features.paper import PAPER, PAPER14
-from napari_cbal.features.stains import split_planes
 from tests.features.test_extractor import regions
 
 

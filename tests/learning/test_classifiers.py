@@ -6,7 +6,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import napari_cbal as cbal
-from napari_cbal.evaluation.operating_point import accuracy_at, operating_point, ranking_quality
+from napari_cbal.evaluation.experiments.operating_point import (
+    accuracy_at,
+    operating_point,
+    ranking_quality,
+)
 
 
 @parametrize_with_checks([cbal.ProbabilisticBoostingTree(), cbal.Committee(5)])

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import napari_cbal as cbal
-from napari_cbal.learning.forecast import forecast, forecast_at, round_costs, round_ends
 from napari_cbal.learning.loop import Loop
-from napari_cbal.learning.rates import Pace
+from napari_cbal.learning.planning.forecast import forecast, forecast_at, round_costs, round_ends
+from napari_cbal.learning.planning.rates import Pace
 from napari_cbal.records.history import History
 from napari_cbal.records.strategy import LoopSettings
 

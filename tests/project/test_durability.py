@@ -23,7 +23,10 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
         __name__,
-        *(f"napari_cbal.project.{name}" for name in ("project", "importing", "exporting")),
+        *(
+            f"napari_cbal.project.{name}"
+            for name in ("project", "imports.importing", "exports.exporting")
+        ),
         "zarr",
     ]
 )

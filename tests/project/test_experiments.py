@@ -5,8 +5,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import napari_cbal as cbal
-from napari_cbal.evaluation.replay import PlayedRound, for_asking, next_rates, play_rounds
-from napari_cbal.evaluation.trials import Design, Trial
+from napari_cbal.evaluation.experiments.replay import (
+    PlayedRound,
+    for_asking,
+    next_rates,
+    play_rounds,
+)
+from napari_cbal.evaluation.experiments.trials import Design, Trial
 from napari_cbal.project.addressing import regions_of
 from napari_cbal.project.experiments import labelled_regions
 from napari_cbal.records.experiment import ExperimentSettings

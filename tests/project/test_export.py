@@ -13,8 +13,8 @@ import zarr
 from PIL import Image
 
 import napari_cbal as cbal
-from napari_cbal.project.export_kinds import KINDS
-from napari_cbal.project.importing import UnknownClasses
+from napari_cbal.project.exports.kinds import KINDS
+from napari_cbal.project.imports.importing import UnknownClasses
 from tests.slides.files import picture
 from tests.slides.vendor_files import write_scn
 

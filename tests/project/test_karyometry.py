@@ -16,8 +16,8 @@ from scipy import ndimage, stats
 from skimage import color, draw, feature, measure
 
 import napari_cbal as cbal
-from napari_cbal.features import nuclei_masks
-from napari_cbal.features.nuclei import NUCLEUS_FEATURES
+from napari_cbal.features.nuclei import masks as nuclei_masks
+from napari_cbal.features.nuclei.measure import NUCLEUS_FEATURES
 
 UM = 0.25
 

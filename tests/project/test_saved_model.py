@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import napari_cbal as cbal
 from napari_cbal.cli.main import main
-from napari_cbal.exchange.model_file import model_from_bytes
+from napari_cbal.exchange.models.model_file import model_from_bytes
 from napari_cbal.learning.pool import Batch
 
 DATA = Path(__file__).parents[1] / "data"

@@ -42,7 +42,7 @@ def cost(
     as_json: bool,
 ) -> None:
     """Forecast annotations and minutes, from the answers in PROJECT or from --rates."""
-    from napari_cbal.learning.forecast import forecast_at
+    from napari_cbal.learning.planning.forecast import forecast_at
 
     if project is not None:
         if (rates, pool_size, seconds) != (None, None, None):

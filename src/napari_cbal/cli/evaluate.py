@@ -63,7 +63,7 @@ def evaluate(
     **options: Any,
 ) -> None:
     """Estimate the prediction error for a TABLE of nuclei or other objects, split by case."""
-    from napari_cbal.exchange.table_output import write_table
+    from napari_cbal.exchange.tables.writing import write_table
 
     curve = curve or target_error is not None
     if curve + compare + (scores is not None) > 1:
@@ -75,7 +75,7 @@ def evaluate(
         raise click.UsageError("TABLE, --measure and --scores must be different files.")
     options["features"] = options["features"] or None
     if measure:
-        from napari_cbal.features.nuclei import NUCLEUS_FEATURES
+        from napari_cbal.features.nuclei.measure import NUCLEUS_FEATURES
 
         objects = _measured(table, options["case"], um_per_px)
         write_table(objects, measure)
@@ -104,8 +104,8 @@ def evaluate(
 
 
 def _read(path: Path, options: dict[str, Any]) -> "pd.DataFrame":
-    from napari_cbal.evaluation.table_columns import USUAL_NAMES
-    from napari_cbal.exchange.tables import read_measurements
+    from napari_cbal.evaluation.bartels.table_columns import USUAL_NAMES
+    from napari_cbal.exchange.tables.reading import read_measurements
 
     named = [options[role] for role in USUAL_NAMES if options[role]]
     usual = [name for names in USUAL_NAMES.values() for name in names]
@@ -114,7 +114,7 @@ def _read(path: Path, options: dict[str, Any]) -> "pd.DataFrame":
 
 
 def _measured(path: Path, case: str | None, um_per_px: float | None) -> "pd.DataFrame":
-    from napari_cbal.project.karyometry_cohort import measure_cohort
+    from napari_cbal.project.karyometry.cohort import measure_cohort
 
     with warnings.catch_warnings(record=True) as caught, progress_bar("Measuring") as progress:
         nuclei = measure_cohort(path, case, um_per_px, progress)

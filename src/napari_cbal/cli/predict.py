@@ -9,7 +9,7 @@ import click
 import napari_cbal as cbal
 from napari_cbal.cli.console import PATH, json_flag, progress_bar, scheduler_flag
 from napari_cbal.cli.export import print_files
-from napari_cbal.project.export_kinds import KINDS
+from napari_cbal.project.exports.kinds import KINDS
 
 _EXTRAS = {
     f"{what}.{format_}": (what, format_)

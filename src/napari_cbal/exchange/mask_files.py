@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from napari_cbal.exchange import limits
-from napari_cbal.exchange.outline import AnnotationError
+from napari_cbal.exchange.annotations.outline import AnnotationError
 
 _REMEDY = "Save the mask as PNG, TIFF, Zarr or .npy, which keep its values exactly."
 

@@ -10,14 +10,14 @@ from itertools import compress, pairwise, product
 import numpy as np
 
 from napari_cbal.features.extractor import Extractor
-from napari_cbal.features.gabor import WAVELENGTHS_PX, gabor_energy
-from napari_cbal.features.granulometry import SIEVES_PX, granulometry
-from napari_cbal.features.haralick import HARALICK, haralick
-from napari_cbal.features.histograms import joint_shares
-from napari_cbal.features.moments import DETAIL, MOMENTS, detail_shape, moments
-from napari_cbal.features.patterns import PATTERNS, pattern_shares
-from napari_cbal.features.smoothing import rounded, smooth
-from napari_cbal.features.stains import split_planes
+from napari_cbal.features.kernels.gabor import WAVELENGTHS_PX, gabor_energy
+from napari_cbal.features.kernels.granulometry import SIEVES_PX, granulometry
+from napari_cbal.features.kernels.haralick import HARALICK, haralick
+from napari_cbal.features.kernels.histograms import joint_shares
+from napari_cbal.features.kernels.moments import DETAIL, MOMENTS, detail_shape, moments
+from napari_cbal.features.kernels.patterns import PATTERNS, pattern_shares
+from napari_cbal.features.kernels.smoothing import rounded, smooth
+from napari_cbal.features.kernels.stains import split_planes
 from napari_cbal.records.arrays import Floats, Pixels
 
 # The other eight nearly repeat these, and a column that adds nothing costs labels.

@@ -5,11 +5,11 @@ from itertools import chain
 import numpy as np
 
 from napari_cbal.features.extractor import Extractor
-from napari_cbal.features.first_order_maps import FIRST_ORDER, first_order_maps
-from napari_cbal.features.gabor_maps import GABOR_FILTERS, gabor_maps
-from napari_cbal.features.haralick import HARALICK
-from napari_cbal.features.haralick_maps import haralick_maps
-from napari_cbal.features.stains import split_planes
+from napari_cbal.features.kernels.first_order_maps import FIRST_ORDER, first_order_maps
+from napari_cbal.features.kernels.gabor_maps import GABOR_FILTERS, gabor_maps
+from napari_cbal.features.kernels.haralick import HARALICK
+from napari_cbal.features.kernels.haralick_maps import haralick_maps
+from napari_cbal.features.kernels.stains import split_planes
 from napari_cbal.records.arrays import Floats, Pixels
 
 _GABOR_COLUMNS = [f"Gabor: {length:.1f} px at {angle:g}°" for length, angle in GABOR_FILTERS]

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
 
-from napari_cbal.features.deep import NetworkRecipe, network_extractor
 from napari_cbal.features.default import DEFAULT
 from napari_cbal.features.extractor import Extractor
 from napari_cbal.features.joined import joined
+from napari_cbal.features.networks.deep import NetworkRecipe, network_extractor
 from napari_cbal.features.paper import PAPER, PAPER14
 from napari_cbal.features.user_function import FunctionRecipe, PixelFunction, function_extractor
 from napari_cbal.records.errors import ProjectError, SettingsError

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from napari_cbal.exchange.whole_file import SIGNATURE, whole_file
-from napari_cbal.project.destinations import require_free
-from napari_cbal.project.export_kinds import checked_format
-from napari_cbal.project.exporting import SLIDE_WRITERS, place_grid
+from napari_cbal.project.exports.destinations import require_free
+from napari_cbal.project.exports.exporting import SLIDE_WRITERS, place_grid
+from napari_cbal.project.exports.kinds import checked_format
 from napari_cbal.records.errors import NotReadyError, SettingsError
 
 

@@ -11,13 +11,18 @@ from typing import Any
 import numpy as np
 
 from napari_cbal.learning.band import band_order, in_band
-from napari_cbal.learning.embedding import embedded
-from napari_cbal.learning.exploration import exploration_order
 from napari_cbal.learning.models import EstimatorModel, Model, fit_estimator
 from napari_cbal.learning.pool import Batch, Pool
 from napari_cbal.learning.rounds import Round, keeps, open_round
-from napari_cbal.learning.steered import SteeredModel, fit_steered
-from napari_cbal.learning.steering import aimed_order, shortfall, steered_order, wanted_class
+from napari_cbal.learning.steered.embedding import embedded
+from napari_cbal.learning.steered.exploration import exploration_order
+from napari_cbal.learning.steered.model import SteeredModel, fit_steered
+from napari_cbal.learning.steered.steering import (
+    aimed_order,
+    shortfall,
+    steered_order,
+    wanted_class,
+)
 from napari_cbal.learning.thinning import thinned
 from napari_cbal.records.arrays import Ints
 from napari_cbal.records.errors import NotReadyError

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from napari_cbal.exchange.cohort_table import CohortRow, read_cohort
-from napari_cbal.exchange.tables import TABLE_SUFFIXES
+from napari_cbal.exchange.tables.cohort import CohortRow, read_cohort
+from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
 from napari_cbal.project.holdout import require_no_leak
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.errors import ProjectError, SlideError

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import pandas as pd
 
-from napari_cbal.evaluation.simulation import Simulation
-from napari_cbal.evaluation.trial_split import Labelled
-from napari_cbal.evaluation.trials import FULL, Design
-from napari_cbal.exchange.table_output import write_table
+from napari_cbal.evaluation.experiments.simulation import Simulation
+from napari_cbal.evaluation.experiments.trial_split import Labelled
+from napari_cbal.evaluation.experiments.trials import FULL, Design
+from napari_cbal.exchange.tables.writing import write_table
 from napari_cbal.exchange.whole_file import whole_file
 from napari_cbal.project.training import Setup, Trainer
 from napari_cbal.project.workspace import Workspace

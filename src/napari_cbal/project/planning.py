@@ -5,9 +5,9 @@ import threading
 import numpy as np
 import pandas as pd
 
-from napari_cbal.learning.forecast import forecast, round_costs
+from napari_cbal.learning.planning.forecast import forecast, round_costs
+from napari_cbal.learning.planning.stopping import Adviser
 from napari_cbal.learning.pool import Pool
-from napari_cbal.learning.stopping import Adviser
 from napari_cbal.project.training import Setup, Trainer
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Ints

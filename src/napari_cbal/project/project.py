@@ -42,10 +42,10 @@ from napari_cbal.store.cache import TISSUE
 
 # Jobs with heavy libraries of their own are imported when called, so that a project opens quickly.
 if TYPE_CHECKING:
-    from napari_cbal.evaluation.audit_estimate import AuditEstimate
-    from napari_cbal.project.audit import Audit
+    from napari_cbal.evaluation.audit.estimate import AuditEstimate
+    from napari_cbal.project.auditing.audit import Audit
     from napari_cbal.project.experiments import Experiment
-    from napari_cbal.project.importing import ImportReport
+    from napari_cbal.project.imports.importing import ImportReport
 
 
 class Project:
@@ -281,7 +281,7 @@ class Project:
         `classes` maps names in the source to the project's, or to None to leave them out.
         Tissue outside the outlines stays unlabelled, unless `rest` names its class.
         """
-        from napari_cbal.project.importing import import_annotations
+        from napari_cbal.project.imports.importing import import_annotations
 
         return import_annotations(self._workspace, source, slide, classes, rest, progress)
 
@@ -356,19 +356,19 @@ class Project:
 
         Without arguments, or with the same ones, it resumes the latest audit.
         """
-        from napari_cbal.project.audit import open_audit
+        from napari_cbal.project.auditing.audit import open_audit
 
         return open_audit(self._workspace, self._trainer, size, seed, progress)
 
     @property
     def has_audit(self) -> bool:
-        from napari_cbal.project.audit import has_audit
+        from napari_cbal.project.auditing.audit import has_audit
 
         return has_audit(self._workspace)
 
     def estimate(self, *, progress: Progress = silent) -> "AuditEstimate":
         """The error on held-out patients, from exhaustive labels or the audit."""
-        from napari_cbal.project.estimating import estimate
+        from napari_cbal.project.auditing.estimating import estimate
 
         return estimate(self._workspace, self._trainer, progress)
 
@@ -400,14 +400,14 @@ class Project:
         **options: Any,
     ) -> list[Path]:
         """Write labels, predictions, heat maps or tables for other tools, and list the files."""
-        from napari_cbal.project.exporting import export
+        from napari_cbal.project.exports.exporting import export
 
         entries = self._entries(slides)
         return export(self._workspace, self._trainer, what, Path(path), entries, options, progress)
 
     def save_model(self, path: PathLike) -> Path:
         """Write the current model with its grid and features, for `load_model`."""
-        from napari_cbal.project.saved_model import save_model
+        from napari_cbal.project.exports.saved_model import save_model
 
         return save_model(self._workspace, self._trainer, Path(path))
 

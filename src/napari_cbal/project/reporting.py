@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_cbal.evaluation.audit_estimate import AuditEstimate
+from napari_cbal.evaluation.audit.estimate import AuditEstimate
 from napari_cbal.exchange.whole_file import whole_file
 from napari_cbal.learning.models import Model
 from napari_cbal.project import labelling
-from napari_cbal.project.areas import patient_areas, slide_areas
-from napari_cbal.project.audit import audits
-from napari_cbal.project.estimating import estimate
+from napari_cbal.project.auditing.areas import patient_areas, slide_areas
+from napari_cbal.project.auditing.audit import audits
+from napari_cbal.project.auditing.estimating import estimate
 from napari_cbal.project.prediction import score_map
 from napari_cbal.project.slide_features import open_entry
 from napari_cbal.project.training import Trainer

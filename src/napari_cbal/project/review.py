@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from napari_cbal.learning.embedding import Embedding
 from napari_cbal.learning.models import Model
+from napari_cbal.learning.steered.embedding import Embedding
 from napari_cbal.project.addressing import ids_of, regions_of
 from napari_cbal.project.prediction import address_table, slide_scores
 from napari_cbal.project.training import Setup

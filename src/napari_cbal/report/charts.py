@@ -7,8 +7,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from numpy import linspace
 
-from napari_cbal.evaluation.audit_calibration import Calibration
-from napari_cbal.evaluation.audit_estimate import AuditEstimate
+from napari_cbal.evaluation.audit.calibration import Calibration
+from napari_cbal.evaluation.audit.estimate import AuditEstimate
 from napari_cbal.report.heat_maps import COLOURS
 
 LINE, MARK, GUIDE = "#1f5f8b", "#c2410c", "#999999"

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from napari_cbal.evaluation.error_results import METHOD_TITLES, Comparison, ErrorEstimate
-from napari_cbal.evaluation.learning_curve import LearningCurve
+from napari_cbal.evaluation.bartels.error_results import METHOD_TITLES, Comparison, ErrorEstimate
+from napari_cbal.evaluation.bartels.learning_curve import LearningCurve
 from napari_cbal.records.errors import SettingsError
 
 # Okabe and Ito's, which colour-blind readers can tell apart.

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pandas as pd
 
-from napari_cbal.evaluation.audit_estimate import AuditEstimate
+from napari_cbal.evaluation.audit.estimate import AuditEstimate
 from napari_cbal.records.grid import Grid
 from napari_cbal.records.strategy import LoopSettings
 

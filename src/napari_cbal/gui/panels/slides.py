@@ -6,7 +6,7 @@ from typing import TypeVar
 from magicgui.widgets import FloatSpinBox, LineEdit, SpinBox
 from qtpy.QtWidgets import QFileDialog
 
-from napari_cbal.exchange.tables import TABLE_SUFFIXES
+from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.cohort import Cohort
 from napari_cbal.gui.model.session import PROJECT_LANE

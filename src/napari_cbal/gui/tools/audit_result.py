@@ -4,7 +4,7 @@ from html import escape
 
 from qtpy.QtGui import QImage
 
-from napari_cbal.evaluation.audit_estimate import AuditEstimate
+from napari_cbal.evaluation.audit.estimate import AuditEstimate
 from napari_cbal.gui.tools.result_window import Result
 
 

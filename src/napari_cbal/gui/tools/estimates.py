@@ -7,9 +7,9 @@ import pandas as pd
 from magicgui.widgets import SpinBox
 from qtpy.QtWidgets import QWidget
 
-from napari_cbal.evaluation.error_estimate import compare_estimates, estimate_error
-from napari_cbal.evaluation.error_results import METHOD_TITLES, Comparison, ErrorEstimate
-from napari_cbal.evaluation.learning_curve import LearningCurve, learning_curve
+from napari_cbal.evaluation.bartels.error_estimate import compare_estimates, estimate_error
+from napari_cbal.evaluation.bartels.error_results import METHOD_TITLES, Comparison, ErrorEstimate
+from napari_cbal.evaluation.bartels.learning_curve import LearningCurve, learning_curve
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, fill, folded, row
 from napari_cbal.gui.tools.fields import SettingsForm, choice_setting

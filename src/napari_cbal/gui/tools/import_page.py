@@ -5,7 +5,7 @@ from typing import Any
 
 from napari.layers import Labels, Points, Shapes
 
-from napari_cbal.exchange.annotation_files import ANNOTATION_SUFFIXES
+from napari_cbal.exchange.annotations.annotation_files import ANNOTATION_SUFFIXES
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.session import PROJECT_LANE
 from napari_cbal.gui.panels.forms import Form
@@ -13,7 +13,7 @@ from napari_cbal.gui.panels.parts import button, column, heading, note, row, tex
 from napari_cbal.gui.tools.fields import Choice, follow_layers, users_layers
 from napari_cbal.gui.tools.paths import ask_file, ask_folder
 from napari_cbal.gui.tools.tool import ProjectTool
-from napari_cbal.project.importing import ImportReport, UnknownClasses
+from napari_cbal.project.imports.importing import ImportReport, UnknownClasses
 from napari_cbal.records.progress import Progress
 
 _MOST_NAMES = 256

@@ -7,7 +7,7 @@ import pandas as pd
 from qtpy.QtGui import QImage
 from qtpy.QtWidgets import QFileDialog
 
-from napari_cbal.exchange.tables import TABLE_SUFFIXES
+from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
 from napari_cbal.exchange.whole_file import whole_files
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.forms import Form
@@ -16,8 +16,8 @@ from napari_cbal.gui.tools import paths
 from napari_cbal.gui.tools.fields import pixel_size_field
 from napari_cbal.gui.tools.result_window import Result, ResultWindow
 from napari_cbal.gui.tools.tool import Tool, naming_pixel_size
-from napari_cbal.project.export_kinds import KINDS, MODEL
-from napari_cbal.project.saved_model import SavedModel, load_model
+from napari_cbal.project.exports.kinds import KINDS, MODEL
+from napari_cbal.project.exports.saved_model import SavedModel, load_model
 from napari_cbal.records.progress import Progress
 from napari_cbal.slides.opening import SLIDE_SUFFIXES
 

@@ -11,10 +11,10 @@ from napari.layers import Image, Labels
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from napari_cbal.evaluation.error_results import ErrorEstimate
-from napari_cbal.exchange.qupath import JSON_SUFFIXES
-from napari_cbal.exchange.table_output import write_table
-from napari_cbal.exchange.tables import TABLE_SUFFIXES
+from napari_cbal.evaluation.bartels.error_results import ErrorEstimate
+from napari_cbal.exchange.annotations.qupath import JSON_SUFFIXES
+from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
+from napari_cbal.exchange.tables.writing import write_table
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, column, note, row, text
@@ -197,7 +197,7 @@ class NucleiPage(Tool):
                 )
 
     def _inputs(self) -> Inputs:
-        from napari_cbal.features.nuclei import NUCLEUS_FEATURES
+        from napari_cbal.features.nuclei.measure import NUCLEUS_FEATURES
 
         for each in self.samples:
             if not (each.case and each.has_class):

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 import napari_cbal as cbal
-from napari_cbal.evaluation.table_columns import column_for, find_column
-from napari_cbal.exchange.cohort_table import read_cohort
+from napari_cbal.evaluation.bartels.table_columns import column_for, find_column
+from napari_cbal.exchange.tables.cohort import read_cohort
 from napari_cbal.gui.model.place import THUMBNAIL_PX
 from napari_cbal.records.errors import TableError
 from napari_cbal.records.progress import Progress
@@ -78,7 +78,7 @@ def measuring(
 
 def measure_listed(path: Path, um_per_px: float | None, progress: Progress) -> list[Sample]:
     """Every image of a cohort table that has a column `mask`."""
-    from napari_cbal.project.karyometry_cohort import measure_cohort
+    from napari_cbal.project.karyometry.cohort import measure_cohort
 
     nuclei = measure_cohort(path, None, um_per_px, progress)
     table = cbal.read_table(path)

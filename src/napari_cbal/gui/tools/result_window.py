@@ -13,7 +13,7 @@ from qtpy.QtCore import QRectF, QSizeF, Qt
 from qtpy.QtGui import QImage, QPainter, QPaintEvent
 from qtpy.QtWidgets import QTabWidget, QTextBrowser, QWidget
 
-from napari_cbal.exchange.table_output import write_table
+from napari_cbal.exchange.tables.writing import write_table
 from napari_cbal.exchange.whole_file import whole_files
 from napari_cbal.gui.model.jobs import Jobs
 from napari_cbal.gui.panels.parts import button, fill, row, text

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from napari_cbal.evaluation.table_columns import column_for
-from napari_cbal.exchange.tables import TABLE_SUFFIXES, read_measurements, read_table
+from napari_cbal.evaluation.bartels.table_columns import column_for
+from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES, read_measurements, read_table
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, column, folded, text

@@ -1,0 +1,1 @@
+"""The blind audit's sample, and the estimates from it."""

@@ -1,0 +1,63 @@
+"""Turning scores into probabilities, from answers on held-out patients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+
+from napari_cbal.evaluation.audit.measures import MIN_REGIONS
+from napari_cbal.evaluation.audit.sample import AuditSample
+from napari_cbal.records.arrays import Floats, Ints
+
+# Scores are counted in steps of log-odds, so that a slide's area needs no model to calibrate.
+_BIN_CENTRES = np.linspace(-10, 10, 161)
+_BANDS = [0, 0.05, 0.2, 0.5, 0.8, 0.95, 1]
+
+
+def score_histogram(scores: Floats) -> Ints:
+    edges = expit((_BIN_CENTRES[1:] + _BIN_CENTRES[:-1]) / 2)
+    return np.bincount(np.searchsorted(edges, scores), minlength=len(_BIN_CENTRES))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A weighted logistic curve in the log-odds of the score. 1 and 0 would be no correction."""
+
+    slope: float
+    intercept: float
+    table: pd.DataFrame
+    """One row a band of scores: its `answers`, mean `score` and `observed` share of the target."""
+
+    def probability(self, scores: Floats) -> Floats:
+        return np.asarray(expit(self.slope * _log_odds(scores) + self.intercept))
+
+    def expected_regions(self, histogram: Ints) -> float:
+        """How many of the regions in a `score_histogram` are of the target class."""
+        return float(histogram @ self.probability(expit(_BIN_CENTRES)))
+
+
+def calibrate(sample: AuditSample, weights: Floats) -> Calibration | None:
+    """None if either class has too few answers."""
+    scores, is_target = sample.scores[sample.counts], sample.is_target[sample.counts]
+    weights = weights[sample.counts] / weights[sample.counts].mean()
+    if min(is_target.sum(), (~is_target).sum()) < MIN_REGIONS:
+        return None
+    # The slight penalty keeps the slope finite when the scores part the classes perfectly.
+    fitted = LogisticRegression(C=10, tol=1e-7).fit(_log_odds(scores)[:, None], is_target, weights)
+    sums = (
+        pd.DataFrame(
+            {"answers": 1, "w": weights, "score": weights * scores, "observed": weights * is_target}
+        )
+        .groupby(np.digitize(scores, _BANDS[1:-1]))
+        .sum()
+    )
+    table = sums[["answers"]].join(sums[["score", "observed"]].div(sums["w"], axis=0))
+    return Calibration(
+        float(fitted.coef_[0, 0]), float(fitted.intercept_[0]), table.reset_index(drop=True)
+    )
+
+
+def _log_odds(scores: Floats) -> Floats:
+    return np.asarray(np.clip(logit(np.asarray(scores, float)), *_BIN_CENTRES[[0, -1]]))

@@ -1,0 +1,1 @@
+"""Simulated runs of the loop, for the experiments of Doyle et al. 2011."""

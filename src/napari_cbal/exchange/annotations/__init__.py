@@ -1,0 +1,1 @@
+"""Outlines from QuPath, ASAP, Aperio and napari, and the regions that they cover."""

@@ -1,0 +1,187 @@
+"""A trained model as a zip of one JSON header and plain arrays. Reading it runs no code."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from napari_cbal.exchange.models.plain_trees import PlainTrees
+from napari_cbal.exchange.models.saved_features import SavedFeatures
+from napari_cbal.learning.committee import Committee
+from napari_cbal.learning.models import EstimatorModel, Model
+from napari_cbal.learning.steered.embedding import Embedding
+from napari_cbal.learning.steered.model import SteeredModel
+from napari_cbal.records.errors import CbalError
+from napari_cbal.records.grid import Grid
+
+FORMAT = "napari-cbal model"
+VERSION = 1
+MAX_BYTES = 512 * 2**20  # Packed or not. Some 15 million nodes of trees.
+MAX_HEADER_BYTES = 4 * 2**20
+MAX_CLASSES = 1_000
+_HEADER = "model.json"
+
+_Arrays = dict[str, NDArray[Any]]
+
+
+class ModelFileError(CbalError):
+    """A model cannot be saved, or a saved one cannot be used."""
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFile:
+    """A model with all that is needed to score a new slide, and nothing about the old ones."""
+
+    model: Model
+    classes: tuple[str, ...]
+    grid: Grid
+    features: SavedFeatures
+
+
+class _Header(BaseModel):
+    format: str = FORMAT
+    version: int = VERSION
+    kind: Literal["steered", "committee"]
+    classes: tuple[str, ...] = Field(min_length=2, max_length=MAX_CLASSES)
+    grid: dict[str, float]
+    features: SavedFeatures
+
+
+def model_to_bytes(saved: ModelFile) -> bytes:
+    """The same model always gives the same bytes."""
+    kind, arrays = _take_apart(saved.model)
+    header = _Header(
+        kind=kind,
+        classes=saved.classes,
+        grid=saved.grid.model_dump(),
+        features=saved.features,
+    )
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), header.model_dump_json(indent=1))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                np.save(member, array, allow_pickle=False)
+    if packed.tell() > MAX_BYTES:
+        raise ModelFileError(
+            f"The model is over the limit of {MAX_BYTES >> 20} MB. Use a smaller committee."
+        )
+    return packed.getvalue()
+
+
+def model_from_bytes(data: bytes, name: str = "The model file") -> ModelFile:
+    """`name` is what errors call the file."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            _require_small(archive, name)
+            header = _read_header(archive, name)
+            build = _steered if header.kind == "steered" else _committee
+            model = build(archive, len(header.features.columns), len(header.classes))
+        grid = Grid(**{key: header.grid[key] for key in Grid.model_fields})
+    except ModelFileError:
+        raise
+    except Exception as error:  # zipfile and numpy promise no particular type for bad bytes.
+        raise ModelFileError(
+            f"{name} is damaged, or is not a napari-cbal model. Copy it again, or save the model "
+            "again from its project."
+        ) from error
+    return ModelFile(model, header.classes, grid, header.features)
+
+
+def _take_apart(model: Model) -> tuple[Literal["steered", "committee"], _Arrays]:
+    if isinstance(model, SteeredModel):
+        embedding = model.embedding
+        return "steered", {
+            "mean": embedding.mean,
+            "spread": embedding.spread,
+            "context": np.array(embedding.context, np.float64),
+            "weights": model.weights,
+            "bias": model.bias,
+        }
+    if isinstance(model, EstimatorModel) and type(model.estimator) is Committee:
+        model = PlainTrees.of(model.estimator, model.n_classes)
+    if isinstance(model, PlainTrees):
+        whole = {"roots": model.roots, "children": model.children}
+        whole |= {"feature": model.feature, "vote": model.vote}
+        arrays: _Arrays = {name: array.astype(np.int32) for name, array in whole.items()}
+        return "committee", arrays | {"threshold": model.threshold}
+    raise ModelFileError(
+        f"A {type(getattr(model, 'estimator', model)).__name__} cannot be stored, since only a "
+        "pickle could hold a classifier of your own, and opening a pickle runs code. Use one of "
+        "the built-in strategies, or export the predictions."
+    )
+
+
+def _require_small(archive: zipfile.ZipFile, name: str) -> None:
+    members = archive.infolist()
+    # Only these two are unpacked no further than the size that they declare.
+    _check(all(m.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members))
+    if (
+        sum(member.file_size for member in members) > MAX_BYTES
+        or archive.getinfo(_HEADER).file_size > MAX_HEADER_BYTES
+    ):
+        raise ModelFileError(
+            f"{name} is over the limits for a model, {MAX_BYTES >> 20} MB with a header of "
+            f"{MAX_HEADER_BYTES >> 20} MB. Check that it is the right file."
+        )
+
+
+def _read_header(archive: zipfile.ZipFile, name: str) -> _Header:
+    values = json.loads(_read(archive, _HEADER))
+    _check(values["format"] == FORMAT and values["version"] >= 1)
+    if values["version"] > VERSION:
+        raise ModelFileError(
+            f"{name} has model format {values['version']}, and this napari-cbal reads up to "
+            f"format {VERSION}. Update napari-cbal."
+        )
+    header = _Header.model_validate(values)
+    _check(len(set(header.classes)) == len(header.classes))
+    return header
+
+
+def _steered(archive: zipfile.ZipFile, n_features: int, n_classes: int) -> Model:
+    mean, spread = (_array(archive, name, "f", n_features) for name in ("mean", "spread"))
+    context = float(_array(archive, "context", "f"))
+    weights = _array(archive, "weights", "f", n_features, n_classes)
+    bias = _array(archive, "bias", "f", n_classes)
+    _check(np.isfinite(mean).all() and (spread > 0).all() and 0 <= context <= 1)
+    _check(np.isfinite(weights).all() and (bias < np.inf).all() and np.isfinite(bias).sum() > 1)
+    return SteeredModel(Embedding(mean, spread, context), weights, bias)
+
+
+def _committee(archive: zipfile.ZipFile, n_features: int, n_classes: int) -> Model:
+    vote = _array(archive, "vote", "i", -1)
+    trees = PlainTrees(
+        _array(archive, "roots", "i", -1),
+        _array(archive, "children", "i", len(vote), 2),
+        _array(archive, "feature", "i", len(vote)),
+        _array(archive, "threshold", "f", len(vote)),
+        vote,
+        n_classes,
+    )
+    _check(trees.is_sound(n_features))
+    return trees
+
+
+def _array(archive: zipfile.ZipFile, name: str, kind: str, *shape: int) -> NDArray[Any]:
+    """A length of -1 allows any."""
+    stream = io.BytesIO(_read(archive, f"{name}.npy"))
+    array: NDArray[Any] = np.lib.format.read_array(stream, allow_pickle=False)
+    _check(array.dtype.kind == kind)
+    _check(all(wanted in (-1, found) for wanted, found in zip(shape, array.shape, strict=True)))
+    return array
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:  # Without a size, all would be inflated before any check.
+        return member.read(archive.getinfo(name).file_size + 1)
+
+
+def _check(condition: object) -> None:
+    if not condition:
+        raise ValueError("The parts of the model do not fit together.")

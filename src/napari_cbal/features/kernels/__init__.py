@@ -1,0 +1,1 @@
+"""Texture and colour measures on batches of regions."""

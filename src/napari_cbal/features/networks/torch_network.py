@@ -1,0 +1,128 @@
+"""A pretrained network in memory. Only this module imports torch."""
+
+import json
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from threadpoolctl import ThreadpoolController
+
+from napari_cbal.features.networks.model_files import weight_files
+from napari_cbal.records.arrays import Floats, Pixels
+
+_BATCH_PX = {"cpu": 4 * 224**2, "gpu": 32 * 224**2}
+_ONE_BATCH_ON_THE_GPU = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    forward: Callable[[torch.Tensor], torch.Tensor]
+    side_px: int
+    black: torch.Tensor
+    white: torch.Tensor
+    """The three values that the network expects for a white pixel, on the network's device."""
+
+    def __call__(self, pixels: Pixels) -> Floats:
+        """One vector for each square RGB image, which is resized whole if it has to be."""
+        on_cpu = self.black.device.type == "cpu"
+        step = max(1, _BATCH_PX["cpu" if on_cpu else "gpu"] // self.side_px**2)
+        # Each core has its own caller. OpenMP's limit is per thread, and this sets it up.
+        torch.get_num_threads()
+        with _thread_pools().limit(limits=1, user_api="openmp"), torch.inference_mode():
+            vectors = []
+            for start in range(0, len(pixels), step):
+                batch = np.array([self._resized(image) for image in pixels[start : start + step]])
+                with nullcontext() if on_cpu else _ONE_BATCH_ON_THE_GPU:
+                    output = self.forward(self._normalised(batch))
+                    # A copy, because a class token is a view that keeps all tokens in memory.
+                    vectors.append(output.flatten(1).cpu().numpy().copy())
+        return np.concatenate(vectors)
+
+    def _resized(self, image: Pixels) -> Pixels:
+        if len(image) == self.side_px:
+            return image
+        size = self.side_px, self.side_px
+        return np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
+
+    def _normalised(self, pixels: Pixels) -> torch.Tensor:
+        images = torch.from_numpy(pixels).to(self.black.device).permute(0, 3, 1, 2) / 255
+        return torch.lerp(self.black[:, None, None], self.white[:, None, None], images)
+
+
+def load_network(folder: Path, device: torch.device | None = None) -> Network:
+    """The model in `folder`, on a GPU if there is one. No code in the folder is run."""
+    is_timm = "pretrained_cfg" in json.loads((folder / "config.json").read_bytes())
+    device = device or _best_device()
+    return _from_timm(folder, device) if is_timm else _from_transformers(folder, device)
+
+
+def _best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _weights(folder: Path) -> dict[str, torch.Tensor]:
+    """Read here because the libraries, given the folder, can be led to a pickle by its JSON."""
+    return {name: value for file in weight_files(folder) for name, value in load_file(file).items()}
+
+
+def _from_timm(folder: Path, device: torch.device) -> Network:
+    import timm
+
+    model = timm.create_model(f"local-dir:{folder}")
+    model.load_state_dict(_weights(folder))
+    model.reset_classifier(0)
+    expects = timm.data.resolve_model_data_config(model)
+    mean, spread = (torch.tensor(expects[key], device=device) for key in ("mean", "std"))
+    side_px = expects["input_size"][-1]
+    return Network(model.eval().to(device), side_px, -mean / spread, (1 - mean) / spread)
+
+
+def _from_transformers(folder: Path, device: torch.device) -> Network:
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    if getattr(config, "quantization_config", None):
+        raise ValueError("it is quantised")
+    processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
+    extremes = [np.full((256, 256, 3), level, np.uint8) for level in (0, 255)]
+    expected = processor(images=extremes, return_tensors="pt")["pixel_values"].to(device)
+    kind = transformers.MODEL_MAPPING[type(config)]
+    model, report = kind.from_pretrained(
+        None,
+        config=config,
+        state_dict=_weights(folder),
+        dtype=torch.float32,
+        # Left open, a configuration could name a kernel to download and run.
+        attn_implementation="sdpa" if kind._supports_sdpa else "eager",
+        output_loading_info=True,
+    )
+    if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.dense")]:
+        raise ValueError(f"it has no weights for {min(missing)}")
+    encoder = getattr(model, "vision_model", model).eval().to(device)
+    side_px = expected.shape[-1]
+    black, white = expected[:, :, side_px // 2, side_px // 2].float()
+    return Network(partial(_embedding, encoder), side_px, black, white)
+
+
+def _embedding(encoder: Any, images: torch.Tensor) -> torch.Tensor:
+    output = encoder(pixel_values=images)
+    pooled: torch.Tensor | None = output.get("pooler_output")
+    # A ViT's dense pooler is usually untrained; its class token is the embedding.
+    if pooled is None or hasattr(getattr(encoder, "pooler", None), "dense"):
+        pooled = output.last_hidden_state[:, 0]
+    return pooled

@@ -1,0 +1,1 @@
+"""Size, shape, density and chromatin texture of nuclei."""

@@ -1,0 +1,1 @@
+"""What labelling will cost, and when to stop."""

@@ -1,0 +1,113 @@
+"""Many possible futures of the loop, with the class rates unknown.
+
+Under cbal and cbrl a round ends when its quota is full, and under ubal and ubrl after as many
+answers as the quota holds. Steered keeps every answer, so its rounds are counted here by what they
+yield: round r ends when the answers hold r quotas of every class.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from napari_cbal.learning.planning.rates import asks_by_model, rate_evidence
+from napari_cbal.learning.rounds import open_round
+from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.history import History
+from napari_cbal.records.strategy import Strategy
+
+PATHS = 1000
+MIN_RATE = 1e-15
+
+# Standard deviations of a class's log rate, where a model chooses the queries.
+DRIFT = 0.4  # Lasting, each time that the rounds so far grow e-fold.
+BAND_JITTER = 0.4  # From one committee's band to the next.
+
+STEERING = 0.15  # For each answer that a class is ahead.
+MAX_STEERING = 1
+
+# Steering uses the rare class up. Its share of the pool is unknown, and taken to be log-normal.
+RARE_SHARE = 0.04
+RARE_SHARE_SPREAD = 0.7
+MIN_LEFT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """All that the cost of the coming rounds depends on."""
+
+    strategy: Strategy
+    quota: Ints
+    evidence: Floats
+    done: int
+    """Complete rounds."""
+    in_hand: Ints
+    """Answers of each class that already count towards the coming rounds."""
+
+    @classmethod
+    def of(cls, history: History, strategy: Strategy, quota: Ints) -> Self:
+        answers, round_ = history.answers, open_round(history, strategy, quota)
+        labels, done = answers["label"], round_.number
+        in_hand = np.bincount(labels[answers["round"] == done], minlength=len(quota))
+        if strategy.name == "steered":
+            counts = np.bincount(labels, minlength=len(quota))
+            done = int((counts[quota > 0] // quota[quota > 0]).min())
+            in_hand = counts - done * quota
+        elif strategy.discards_surplus:
+            saved = ~answers["kept"] & ~np.isin(answers["region"], round_.reused)
+            saved &= strategy.reuse_surplus
+            in_hand = quota - round_.lacking + np.bincount(labels[saved], minlength=len(quota))
+        return cls(strategy, quota, rate_evidence(labels, strategy, quota), done, in_hand)
+
+    def futures(self, ends: Ints, random: np.random.Generator, free: float = np.inf) -> Floats:
+        """(steps, paths): annotations from each of `ends`, counted in rounds, to the next.
+
+        `free` is the number of regions that are left to ask about.
+        """
+        strides, strategy, quota = np.diff(ends, prepend=0), self.strategy, self.quota
+        if not strategy.discards_surplus and strategy.name != "steered":
+            totals = np.maximum(ends * quota.sum() - self.in_hand.sum(), 0)
+            return np.outer(np.diff(totals, prepend=0), np.ones(PATHS))
+
+        carries = strategy.name == "steered" or strategy.reuse_surplus
+        in_hand, costs = np.tile(self.in_hand, (PATHS, 1)), []
+        stock = max(free, 1) * random.lognormal(np.log(RARE_SHARE), RARE_SHARE_SPREAD, PATHS)
+        for stride, end, rates in zip(strides, ends, self._rates(ends, random), strict=True):
+            if strategy.name == "steered":
+                rates = rates * np.exp(_held_back(self.in_hand) - _held_back(in_hand))
+                rates[:, 0] *= np.maximum(1 - (end - stride) * quota[0] / stock, MIN_LEFT)
+            wanted = quota * stride if carries else quota
+            found = _until_filled(np.maximum(wanted - in_hand, 0), rates, random)
+            costs.append(found.sum(axis=1) * (1 if carries else stride))
+            in_hand = (in_hand + found - wanted) * carries
+        return np.array(costs, float)
+
+    def _rates(self, ends: Ints, random: np.random.Generator) -> Floats:
+        shape = len(ends), PATHS, len(self.quota)
+        weights = np.broadcast_to(random.gamma(self.evidence, size=shape[1:]), shape)
+        if asks_by_model(self.strategy):
+            growth = np.diff(np.log(self.done + 2 + np.append(0, ends)))[:, None, None]
+            moves = random.standard_normal(shape, np.float32)
+            logs = np.cumsum(DRIFT * np.sqrt(growth) * moves, axis=0)
+            if self.strategy.asks_in_band:
+                logs += BAND_JITTER * random.standard_normal(shape, np.float32)
+                logs[..., 0] += BAND_JITTER**2  # Past answers already show the cost of jitter.
+            weights = weights * np.exp(logs)
+        rates: Floats = np.maximum(weights / weights.sum(axis=2, keepdims=True), MIN_RATE)
+        return rates
+
+
+def _held_back(ahead: Ints) -> Floats:
+    """Steering asks less about a class that is ahead of its quota: by this much, in log rate."""
+    held_back: Floats = np.minimum(STEERING * ahead, MAX_STEERING)
+    return held_back
+
+
+def _until_filled(lacking: Ints, rates: Floats, random: np.random.Generator) -> Ints:
+    """The answers of each class on each path, when the last class has got what it lacks.
+
+    Classes arrive as independent Poisson processes, so no answer is simulated on its own.
+    """
+    filled_at = random.standard_gamma(lacking) / rates
+    surplus: Ints = random.poisson(rates * (filled_at.max(axis=1, keepdims=True) - filled_at))
+    return lacking + surplus

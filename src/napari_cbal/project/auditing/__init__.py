@@ -1,0 +1,1 @@
+"""The blind audit, and the error and areas that follow from it."""

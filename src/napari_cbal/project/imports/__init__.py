@@ -1,0 +1,1 @@
+"""Labels from outlines that were drawn elsewhere."""

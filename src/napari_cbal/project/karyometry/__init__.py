@@ -1,0 +1,1 @@
+"""Measuring nuclei in users' images."""
