@@ -5,10 +5,9 @@ import sys
 import napari
 import pytest
 from napari.settings import get_settings
-from qtpy.QtCore import QSettings
 
 import napari_cbal as cbal
-from tests.gui.driver import Driver
+from tests.gui.driver import Driver, keep_preferences_in
 
 # Without a path, napari neither reads nor overwrites the developer's own preferences.
 get_settings(path=None)
@@ -16,7 +15,7 @@ get_settings(path=None)
 
 @pytest.fixture(autouse=True)
 def own_recent_projects(tmp_path):
-    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path))
+    keep_preferences_in(tmp_path)
 
 
 @pytest.fixture

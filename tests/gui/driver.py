@@ -1,7 +1,12 @@
 """Use a napari window as a person does: events enter at the window, and Qt routes them."""
 
+import napari
 import numpy as np
-from qtpy.QtCore import QPoint, Qt
+from napari.settings import get_settings
+from pytestqt.qt_compat import qt_api
+from pytestqt.qtbot import QtBot
+from qtpy import API
+from qtpy.QtCore import QPoint, QSettings, Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFormLayout, QLabel, QOpenGLWidget, QPushButton
@@ -108,3 +113,16 @@ class Driver:
         # Long enough for line widths to follow the zoom, and for napari to choose a level.
         self.qtbot.wait(120)
         return self.viewer.screenshot(flash=False)[..., :3].astype(int)
+
+
+def keep_preferences_in(folder):
+    """Leave the developer's own list of recent projects alone."""
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(folder))
+
+
+def scratch_window(folder):
+    """A driven window for a script, which has no fixtures."""
+    get_settings(path=None)
+    keep_preferences_in(folder)
+    qt_api.set_qt_api(API)
+    return Driver(napari.Viewer(), QtBot(None))

@@ -4,9 +4,10 @@ import json
 
 import numpy as np
 import pandas as pd
-from qtpy.QtWidgets import QLineEdit
+from qtpy.QtWidgets import QLineEdit, QListWidget
 
 import napari_cbal as cbal
+from napari_cbal.gui.panels.slide_table import Column, SlideTable
 from tests.gui.tool_driver import Tools
 
 HELD_OUT = ["synthetic-patient-01", "synthetic-patient-02"]
@@ -73,6 +74,40 @@ def test_an_audit_is_blind_until_its_results_are_asked_for(window, project, trut
     window.push("Another audit")
     window.push("draw another")
     assert project.audit().number == 3
+
+
+def test_no_tab_shows_held_out_scores_until_the_results_are_seen(window, project, truth, answer):
+    project.hold_out(patients=HELD_OUT)
+    label_some(project, truth)
+
+    def shows_scores(row):
+        """In the table, on the canvas, and as hot spots."""
+        window.open_tab("Slides")
+        table = window.widget.findChild(SlideTable)
+        for each in (3, row):
+            window.click_cell(table, each, Column.SLIDE)
+        area = table.rows.index(row, Column.AREA).data()
+        scores = window.viewer.layers["confidence: cancer"].data
+        window.open_tab("Review")
+        window.push("Hot spots")
+        spots = window.widget.tabs.currentWidget().findChild(QListWidget).count()
+        return {bool(area), bool(np.isfinite(scores).any()), bool(spots)}
+
+    assert shows_scores(0) == {True}
+    audit = project.audit(20)  # As from the console, with the slide and its hot spots on show.
+    window.settle()
+    assert not gives_hints(window)
+    assert not window.widget.tabs.currentWidget().findChild(QListWidget).count()
+    assert shows_scores(2) == {True}
+    answer(audit, 20)  # Its answers can still be undone.
+    window.widget.session.close()
+    cbal.show(project, window.viewer)
+    assert shows_scores(0) == {False}
+    assert "hidden until you have seen" in window.words()
+    audit.estimate()
+    window.settle()
+    assert np.isfinite(window.viewer.layers["confidence: cancer"].data).any()
+    assert shows_scores(0) == {True}
 
 
 def test_the_mouse_leads_from_slides_to_a_model_on_other_slides(

@@ -22,10 +22,9 @@ class Guide:
         self._labelling, self._session = labelling, labelling.session
         self._advised_at = 0
         self._may_stop = False
-        self._audit_is_done: bool | None = None
         session = self._session
         session.opened.connect(self._reset)
-        session.events.audit.connect(self._check_audit)
+        session.audit.changed.connect(self._announce)
         labelling.refitted.connect(self._seek_advice)
         for signal in (session.events.slides, session.events.features, session.jobs.changed):
             signal.connect(self._announce)
@@ -46,9 +45,9 @@ class Guide:
             return Step("hold out patients, then " * can_hold_out + "extract features", "Slides")
         if not ready:
             return Step("release a patient: all are held out", "Slides")
-        if self._audit_is_done:
+        if self._session.audit.is_done:
             return Step("write the report", "Results")
-        if self._audit_is_done is False:
+        if self._session.audit.latest:
             return Step("finish the audit", "Audit")
         if not (self._may_stop or self._labelling.exhausted):
             return Step("answer queries until the map settles", "Label")
@@ -61,23 +60,8 @@ class Guide:
         self.changed.emit()
 
     def _reset(self) -> None:
-        self._advised_at, self._may_stop, self._audit_is_done = 0, False, None
-        if self._session.is_open:
-            self._check_audit()
+        self._advised_at, self._may_stop = 0, False
         self._announce()
-
-    def _check_audit(self) -> None:
-        project = self._session.project
-
-        def note(is_done: bool | None) -> None:
-            self._audit_is_done = is_done
-            self._announce()
-
-        def is_done(_: object) -> bool | None:
-            audit = project.audit() if project.has_audit else None
-            return None if audit is None else audit.finished or audit.results_seen
-
-        self._session.jobs.queue("next step", is_done, note)
 
     def _seek_advice(self) -> None:
         learner = self._session.learner

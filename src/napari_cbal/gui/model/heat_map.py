@@ -26,7 +26,7 @@ class MapChoice:
 class HeatMap:
     """Scores the slide in a worker, with the model that the loop last fitted.
 
-    Each map is None until it is known, and while the session is blind.
+    Each map is None until it is known, and while the session is blind or withholds it.
     """
 
     changed = Signal()
@@ -41,6 +41,8 @@ class HeatMap:
         session.moved.connect(self._follow)
         session.blinded.connect(self._restart)
         session.events.features.connect(self._on_features)
+        session.events.slides.connect(self._reconsider)
+        session.audit.changed.connect(self._reconsider)
 
     @property
     def confidence(self) -> Floats | None:
@@ -80,7 +82,7 @@ class HeatMap:
             return None
 
         def show(scores: Floats | None) -> None:
-            if levels is self._levels and not session.blind:
+            if levels is self._levels and self._slide():
                 self._scores = scores
                 self.changed.emit()
 
@@ -101,9 +103,12 @@ class HeatMap:
 
     def _slide(self) -> str | None:
         """The slide on show, if it may be mapped."""
-        session, place = self._session, self._session.place
-        can_map = place and not session.blind and place.entry.name in session.project.extracted
-        return place.entry.name if place and can_map else None
+        session = self._session
+        if session.place is None or session.blind:
+            return None
+        name = session.place.entry.name
+        can_map = name in session.project.extracted and not session.withholds_scores(name)
+        return name if can_map else None
 
     def _reset(self) -> None:
         self.choose(position=0, threshold=0, feature=None)
@@ -111,6 +116,9 @@ class HeatMap:
     def _on_features(self) -> None:
         if self.choice.feature not in self._session.project.feature_names:
             self.choose(feature=None)
+        self._reconsider()
+
+    def _reconsider(self) -> None:
         if self._scores is None or self._slide() is None:
             self._restart()
 

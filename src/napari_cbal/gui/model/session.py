@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from psygnal import EmissionInfo, Signal
 
+from napari_cbal.gui.model.audit_watch import AuditWatch
 from napari_cbal.gui.model.jobs import Jobs, Post
 from napari_cbal.gui.model.place import Place, Places
 from napari_cbal.project.demo import create_demo
@@ -36,6 +37,7 @@ class Session:
     def __init__(self, post: Post) -> None:
         self.jobs = Jobs(post)
         self.events = ProjectEvents()
+        self.audit = AuditWatch(self.jobs)
         self.place: Place | None = None
         self.blind = False
         """While it is set, nothing that a model or an earlier label says may be on the screen."""
@@ -47,6 +49,7 @@ class Session:
         self._demo_folders: list[TemporaryDirectory[str]] = []
         self.events.closed.connect(self.close)
         self.events.slides.connect(self._renew_place)
+        self.events.audit.connect(self._read_audit)
 
     @property
     def is_open(self) -> bool:
@@ -79,6 +82,11 @@ class Session:
         folder = self.project.path.parent
         return any(Path(demo.name).resolve() == folder for demo in self._demo_folders)
 
+    def withholds_scores(self, slide: str) -> bool:
+        """A held-out slide's scores would sway the audit, until its results have been seen."""
+        entry = self.project.slides.get(slide)
+        return self.audit.is_sealed and entry is not None and entry.held_out
+
     def set_blind(self, blind: bool) -> None:
         if blind != self.blind:
             if not blind:
@@ -94,6 +102,7 @@ class Session:
         self.close()
         self._open, self._owns_project = (project, learner, Places(project)), owned
         project.events.connect(self._relay)
+        self._read_audit()
         self.opened.emit()
 
     def open(self, path: Path) -> None:
@@ -123,6 +132,7 @@ class Session:
         project = self.project
         project.events.disconnect(self._relay)
         self._open = self.place = self._heading_for = None
+        self.audit.forget()
         self.jobs.drop_all(then=project.close if self._owns_project else None)
         self.moved.emit(False)
         self.opened.emit()
@@ -141,8 +151,11 @@ class Session:
         else:
             self.jobs.start(SLIDE_LANE, lambda _: places.open(name), arrive, urgent=True)
 
+    def _read_audit(self) -> None:
+        self.audit.read(self.project)
+
     def _leave_held_out_slide(self) -> None:
-        """Else its heat map would give away the region that the audit is asking about."""
+        """A label that is given there outside the audit is no answer to it."""
         slides = self.project.slides if self.is_open else {}
         if self.place and (name := self.place.entry.name) in slides and slides[name].held_out:
             self.go_to(name)

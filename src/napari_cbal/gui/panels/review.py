@@ -20,13 +20,15 @@ _START = (
     "Check your labels, those that the model doubts most first. Or look for more: at this "
     "slide's hottest unlabelled spots, or like the outlined region."
 )
+_WITHHELD = "This slide is held out: its scores are hidden until you have seen the audit's results."
 
 
 class ReviewPanel(LivePanel):
     def __init__(self, bench: Bench) -> None:
         session = bench.session
         self._answering = Answering(session, bench.canvas)
-        super().__init__(session, session.events.classes, self._answering.changed)
+        news = session.events.classes, session.audit.changed, self._answering.changed
+        super().__init__(session, *news)
         self._tour: Tour | None = None
         self._classes: tuple[str, ...] = ()
         self.of_class = without_keys(QComboBox())
@@ -58,11 +60,14 @@ class ReviewPanel(LivePanel):
             self.of_class.addItem("any class")
             for name in project.classes:
                 self.of_class.addItem(name, name)
-        if self._tour and all(stop.region.slide in project.slides for stop in self._tour.stops):
+        if self._tour and all(map(self._may_list, {s.region.slide for s in self._tour.stops})):
             self._colour_stops(self._tour)
             self.stops.setCurrentRow(self._tour.position)
         elif self._tour:
             self._reset()
+
+    def _may_list(self, slide: str) -> bool:
+        return slide in self.session.project.slides and not self.session.withholds_scores(slide)
 
     def _colour_stops(self, tour: Tour) -> None:
         """Only those near the current one can have changed by a key, and can be seen."""
@@ -82,7 +87,11 @@ class ReviewPanel(LivePanel):
         self._start(about, lambda project: doubted_labels(project, label))
 
     def _list_hot_spots(self) -> None:
-        if place := self.session.place:
+        if (place := self.session.place) is None:
+            return
+        if self.session.withholds_scores(place.entry.name):
+            self._show(_WITHHELD, None)
+        else:
             label = self.of_class.currentData() or self._classes[0]
             about = f"Unlabelled spots of {place.entry.name} that score highest for {label}."
             self._start(about, lambda project: hot_spots(project, place.entry.name, label))

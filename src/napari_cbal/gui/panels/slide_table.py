@@ -122,7 +122,8 @@ class SlideRows(QAbstractTableModel):
 
     def _value(self, entry: SlideEntry, column: Column) -> Any:
         totals = self._cohort.totals(entry.name)
-        area = totals.area_mm2 if totals else math.nan
+        is_withheld = self._session.withholds_scores(entry.name)
+        area = totals.area_mm2 if totals and not is_withheld else math.nan
         return (
             *(entry.name, entry.patient or "", entry.um_per_px, entry.held_out, self._state(entry)),
             *(totals.labels if totals else (), -1 if math.isnan(area) else area),
@@ -181,6 +182,7 @@ class SlideTable(QTableView):
         events = session.events
         for signal in (cohort.changed, events.slides, events.features, session.jobs.changed):
             signal.connect(self._redraw)
+        session.audit.changed.connect(self._redraw)
 
     @property
     def selected(self) -> list[str]:

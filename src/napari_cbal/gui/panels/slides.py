@@ -28,7 +28,7 @@ class SlidesPanel(LivePanel):
         session = bench.session
         self._cohort = Cohort(session)
         news = session.events.slides, session.events.features, session.jobs.changed
-        super().__init__(session, self._cohort.changed, *news)
+        super().__init__(session, self._cohort.changed, session.audit.changed, *news)
         self._bench = bench
         self._state = text()
         self._patient = LineEdit(
@@ -80,6 +80,8 @@ class SlidesPanel(LivePanel):
         self._relink_button.setVisible(bool(problems))
         held_out = sum(entry.held_out for entry in project.slides.values())
         state = f"{ready} of {total} slides are ready" + f", {held_out} held out" * bool(held_out)
+        if self.session.audit.latest and self.session.audit.is_sealed:
+            state += ". Held-out scores are hidden until you have seen the audit's results"
         if problems:
             name, problem = next(iter(problems.items()))
             state += f". {len(problems)} with a problem, such as {name}: {problem.rstrip('.')}"

@@ -15,6 +15,7 @@ class TabRow(QTabWidget):
         super().__init__()
         self._bench, self._tabs = bench, tabs
         self.tabBar().setStyleSheet(_STYLE)
+        self.setElideMode(Qt.TextElideMode.ElideNone)
         self.tabBar().setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for tab in tabs:
             scroller = QScrollArea()

@@ -24,7 +24,7 @@ from napari_cbal.gui.tools.result_window import Result, ResultWindow
 from napari_cbal.project.auditing.audit import Audit, AuditSettings
 from napari_cbal.records.progress import Progress
 
-_LANE, _LOOK_UP = "audit", "audit look-up"
+_LANE = "audit"
 _ABOUT = (
     "The labels that you gave for training are no random sample, so they cannot measure the error. "
     "An audit can: it fixes the model as it is now, and asks you about a random sample of held-out "
@@ -88,7 +88,7 @@ class AuditTab(LivePanel):
 
         session.opened.connect(self._reset)
         session.jobs.changed.connect(self._lock_while_busy)
-        events.audit.connect(self._look_up)
+        session.audit.changed.connect(self._follow)
         for signal in (events.labels, events.settings, events.slides, events.classes):
             signal.connect(self._drop_result, priority=1)
         self._reset()
@@ -150,15 +150,11 @@ class AuditTab(LivePanel):
         self._audit = self._result = None
         self._seed.value = AuditSettings().seed
         self._pause(False)
-        if self.session.is_open:
-            self._look_up()
+        self._follow()
 
-    def _look_up(self) -> None:
+    def _follow(self) -> None:
         """The console may have drawn one."""
-        project = self.session.project
-        self.session.jobs.queue(
-            _LOOK_UP, lambda _: project.audit() if project.has_audit else None, self._take
-        )
+        self._take(self.session.audit.latest)
 
     def _take(self, audit: Audit | None) -> None:
         if audit and (self._audit is None or audit.number > self._audit.number):

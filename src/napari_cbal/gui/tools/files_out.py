@@ -32,26 +32,17 @@ class ReportPage(ProjectTool):
             self._audit,
             button("Write the report…", self._write),
         )
-        self.session.events.audit.connect(self.update_page)
+        self.session.audit.changed.connect(self.update_page)
 
     def refresh(self) -> None:
-        project = self.session.project
-
-        def caution(_: object) -> str:
-            if not project.has_audit:
-                return (
-                    "Without an audit, or complete outlines of held-out slides, it gives no error."
-                )
-            if (audit := project.audit()).finished or audit.results_seen:
-                return ""
-            return (
+        audit, words = self.session.audit, ""
+        if audit.latest is None:
+            words = "Without an audit, or complete outlines of held-out slides, it gives no error."
+        elif not audit.is_done:
+            words = (
                 "The audit is not finished. The report shows its results so far, and that first "
                 "look is recorded."
             )
-
-        self.session.jobs.queue("report look-up", caution, self._warn)
-
-    def _warn(self, words: str) -> None:
         self._audit.setText(words)
         self._audit.setVisible(bool(words))
 
@@ -84,13 +75,20 @@ class ExportPage(ProjectTool):
         )
         self._slide = Choice("Slides", "All of them, or one.")
         self._what.on_choice(self.refresh)
+        self._caution = heading(
+            "The audit is open. Scores that you export cover its slides too: do not look at those "
+            "until you have seen its results."
+        )
         self.lay_out(
             text("Give labels and results to QuPath, a spreadsheet or another program."),
             Form(self._what, self._format, self._slide),
+            self._caution,
             button("Export…", self._export),
         )
+        self.session.audit.changed.connect(self.update_page)
 
     def refresh(self) -> None:
+        self._caution.setVisible(self.session.audit.is_sealed)
         self._format.offer((_FORMATS[each], each) for each in KINDS[self._what.value].formats)
         self._slide.offer([("all", None), *((name, name) for name in self.session.project.slides)])
 
