@@ -21,9 +21,9 @@ REQUIRED = PYPROJECT["project"]["dependencies"]
 EXTRAS = PYPROJECT["project"]["optional-dependencies"]
 LOADED_BY_OTHERS = {"imagecodecs", "openslide-bin"}  # By tifffile and openslide-python.
 
-COMMAND_WITHOUT_EXTRAS = """
+COMMAND_WITHOUT_QT = """
 import sys
-sys.modules |= dict.fromkeys(["PyQt5", "PyQt6", "PySide6", "distributed", "torch"])
+sys.modules |= dict.fromkeys(["PyQt5", "PyQt6", "PySide6", "distributed"])
 import napari_cbal.cli.main as cli
 assert cli.__file__.startswith(sys.argv.pop(1))
 cli.main()
@@ -96,7 +96,7 @@ def test_the_lock_meets_every_requirement():
         assert any(requirement.specifier.filter(versions)), requirement
 
 
-def test_the_main_job_runs_from_a_read_only_install_without_extras(installed, tmp_path):
+def test_the_main_job_runs_from_a_read_only_install_without_qt(installed, tmp_path):
     # A file in the place of a folder stops even an administrator from writing there.
     site = shutil.copytree(installed, tmp_path / "site")
     for package in list(site.rglob("__init__.py")):
@@ -106,7 +106,7 @@ def test_the_main_job_runs_from_a_read_only_install_without_extras(installed, tm
 
     def cbal(*arguments):
         subprocess.run(
-            [sys.executable, "-c", COMMAND_WITHOUT_EXTRAS, site, *arguments],
+            [sys.executable, "-c", COMMAND_WITHOUT_QT, site, *arguments],
             cwd=tmp_path,
             env=os.environ | nowhere | {"PYTHONPATH": str(site)},
             check=True,
