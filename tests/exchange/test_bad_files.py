@@ -60,8 +60,9 @@ def read(tmp_path_factory):
 
 @pytest.mark.parametrize("name", ["a.json", "a.xml", "a.csv", "a.json.gz", "a.zip", "a.xlsx"])
 def test_what_is_or_inflates_past_the_limit_is_refused_in_little_memory(
-    name, tmp_path, monkeypatch
+    name, read, tmp_path, monkeypatch
 ):
+    read("a.csv", "a\n1")  # Imports take memory too.
     monkeypatch.setattr(limits, "MAX_BYTES", 16 * 2**20)
     data, path = b" " * (limits.MAX_BYTES + 1), tmp_path / name
     if path.suffix in (".zip", ".xlsx"):
@@ -187,3 +188,9 @@ def test_any_json(read, geometry, properties):
 def test_any_delimited_text(read, text):
     with suppress(cbal.CbalError):
         assert read("a.csv", text).columns.is_unique
+
+
+def test_a_workbooks_rows_are_counted_one_at_a_time(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ELEMENTS", 1000)
+    rows = "<row><c/><c><v>1</v></c></row>" * 1000
+    assert len(read("a.xlsx", workbook("</sheetData>", f"{rows}</sheetData>"))) == 1001

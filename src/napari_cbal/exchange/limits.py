@@ -15,7 +15,7 @@ MAX_VALUES = 50_000_000  # Cells of a table, or values of a JSON file.
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 20_000
 MAX_BRACKETS = 20_000_000  # Lists and objects of a JSON file; each vertex is a list.
-MAX_ELEMENTS = 1_000_000  # Of an XML file, apart from its vertices.
+MAX_ELEMENTS = 1_000_000  # Of XML, apart from vertices; in a workbook, held at once.
 MAX_DEPTH = 100
 MAX_TANGLE = 500  # Length of an outline that crosses itself, in diagonals of its bounding box.
 MAX_OVERLAPS = 10_000_000  # Pairs of outlines on one slide whose bounding boxes meet.
@@ -36,6 +36,8 @@ def reading(path: Path, error_type: type[CbalError], remedy: str) -> Iterator[No
         yield
     except TooLarge as error:
         raise error_type(f"{path} {error}. Split it, or export less.") from error
+    except MemoryError:
+        raise error_type(f"{path} does not fit in memory. Split it, or export less.") from None
     except FileNotFoundError as error:
         raise error_type(f"{path} does not exist. Check the path.") from error
     except (*_UNREADABLE, ValueError) as error:
@@ -68,6 +70,15 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
                 while stream.read(2**20):
                     pass
         yield archive
+
+
+def require_table_shape(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise TooLarge(MAX_COLUMNS, "columns")
+    if rows > MAX_ROWS:
+        raise TooLarge(MAX_ROWS, "rows")
+    if rows * columns > MAX_VALUES:
+        raise TooLarge(MAX_VALUES, "cells")
 
 
 def _require_size(size: int) -> None:

@@ -14,15 +14,11 @@ from napari_cbal.exchange.annotations.outline import AnnotationError
 _REMEDY = "Save the mask as PNG, TIFF, Zarr or .npy, which keep its values exactly."
 
 
-def reading_mask(path: Path) -> Any:
-    return limits.reading(path, AnnotationError, _REMEDY)
-
-
 @contextmanager
 def open_mask(path: Path) -> Iterator[Any]:
     """An array that can be sliced: the finest level, if the file has several."""
     with ExitStack() as stack:
-        with reading_mask(path):
+        with limits.reading(path, AnnotationError, _REMEDY):
             mask = _open(path, stack)
         yield mask
 

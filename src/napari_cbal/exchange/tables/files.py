@@ -2,17 +2,15 @@
 
 import csv
 import io
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, time
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from napari_cbal.exchange import limits
+from napari_cbal.exchange.tables.workbook import visible_sheets
 from napari_cbal.exchange.text import decode
 from napari_cbal.records.errors import TableError
 
@@ -89,7 +87,9 @@ def _read_delimited(path: Path, is_known: IsKnown) -> pd.DataFrame:
     except csv.Error as error:
         raise ValueError(error) from error
     width = max(map(len, head))
-    _require_shape(max(text.count("\n"), text.count("\r")), width)
+    limits.require_table_shape(max(text.count("\n"), text.count("\r")), width)
+    if text.count(separator) > limits.MAX_VALUES:  # A line after the head may be of any width.
+        raise limits.TooLarge(limits.MAX_VALUES, "cells")
     start = _header_position(head, is_known)
     cells = pd.read_csv(
         io.BytesIO(text.encode()),
@@ -112,10 +112,8 @@ def _read_delimited(path: Path, is_known: IsKnown) -> pd.DataFrame:
 
 def _read_workbook(path: Path, is_known: IsKnown) -> pd.DataFrame:
     """The first visible sheet with a known column, or else the first with two rows of cells."""
-    with limits.open_zip(path):
-        pass
     tables = []
-    for rows in _sheets(path):
+    for rows in visible_sheets(path):
         if any(rows[:_HEAD]):
             start = _header_position(rows[:_HEAD], is_known)
             lines = range(start + 1, len(rows) + 1)
@@ -125,52 +123,3 @@ def _read_workbook(path: Path, is_known: IsKnown) -> pd.DataFrame:
     if not tables:
         raise ValueError("it is empty")
     return max(tables, key=lambda table: min(table.shape) > 1)
-
-
-def _sheets(path: Path) -> Iterator[list[list[str]]]:
-    from openpyxl import load_workbook
-
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # About styles.
-            book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            for sheet in book.worksheets:
-                if sheet.sheet_state == "visible":
-                    yield _rows_of(sheet)
-    except limits.TooLarge:
-        raise
-    except Exception as error:  # openpyxl has no error type for a damaged workbook.
-        raise ValueError(error) from error
-
-
-def _rows_of(sheet: Any) -> list[list[str]]:
-    sheet.reset_dimensions()  # Some writers state them wrongly.
-    rows: list[list[str]] = []
-    width = 1
-    for row in sheet.iter_rows():
-        cells = [_cell_text(cell) for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        rows.append(cells)
-        width = max(width, len(row))
-        _require_shape(len(rows), width)
-    return rows
-
-
-def _cell_text(cell: Any) -> str:
-    """What the spreadsheet shows for an id, and the whole value of any other number."""
-    value = cell.value
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if type(value) is int or (type(value) is float and value.is_integer()):
-        padded = set(cell.number_format) == {"0"}
-        return str(int(value)).zfill(len(cell.number_format) if padded else 0)
-    return "" if value is None else str(value)
-
-
-def _require_shape(rows: int, columns: int) -> None:
-    if columns > limits.MAX_COLUMNS:
-        raise limits.TooLarge(limits.MAX_COLUMNS, "columns")
-    if rows > limits.MAX_ROWS:
-        raise limits.TooLarge(limits.MAX_ROWS, "rows")
-    if rows * columns > limits.MAX_VALUES:
-        raise limits.TooLarge(limits.MAX_VALUES, "cells")
