@@ -188,3 +188,27 @@ def test_cover_is_the_area_that_geos_finds(rings, side):
     y, x = np.indices((4, 5)) * side
     inside = shapely.intersection(shapely.box(x, y, x + side, y + side), shapely.union_all(shapes))
     np.testing.assert_allclose(cover, shapely.area(inside) / side**2, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("members", "kinds"),
+    [
+        ({"id": "TMACoreObject"}, ["tmacore"]),
+        ({"id": "PathAnnotationObject"}, ["annotation"]),
+        ({"properties": {"type": "detection"}}, ["detection"]),
+        ({"properties": {"type": "Tumor"}}, ["annotation"]),
+        ({"properties": {"objectType": "PathTileObject"}}, ["tile"]),
+        ({"properties": {"objectType": "PathAnnotationObject"}}, ["annotation"]),
+        ({"properties": {"objectType": "unknown"}, "id": "PathTileObject"}, ["annotation"]),
+        ({"properties": {"children": [feature(SHAPE, objectType="cell")]}}, ["annotation", "cell"]),
+        ({"properties": {"children": 3}}, ["annotation"]),
+    ],
+)
+def test_object_types_are_those_that_qupath_reads(read, members, kinds):
+    assert [outline.kind for outline in read(ONE | {"properties": {}} | members)] == kinds
+
+
+def test_an_aperio_counter_is_a_point_only_if_it_has_one_vertex(read):
+    regions = [aperio_region(points, kind=5) for points in ([(3, 4)], corners(0, 0, 9, 9))]
+    found = [outline.geometry.geom_type for outline in read(aperio(("a", 255, regions)))]
+    assert found == ["MultiPoint", "LineString"]

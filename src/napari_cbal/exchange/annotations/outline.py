@@ -26,7 +26,7 @@ class Outline:
     name: str | None = None
     """Its class."""
     kind: str = "annotation"
-    """annotation, detection, tile or cell."""
+    """annotation, detection, tile, cell, tmacore or root."""
     nucleus: Geometry | None = None
     measurements: dict[str, float] = field(default_factory=dict)
     aliases: tuple[str, ...] = ()

@@ -21,11 +21,13 @@ from napari_cbal.exchange.annotations.outline import (
 from napari_cbal.exchange.text import decode
 
 JSON_SUFFIXES = (".geojson", ".json")
-# Before 0.3, the id of a feature was the Java class of its object.
-_OLD_KINDS = {
-    "PathDetectionObject": "detection",
-    "PathTileObject": "tile",
-    "PathCellObject": "cell",
+# Before 0.3 they were named after Java classes. QuPath takes anything else for an annotation.
+_KINDS = {
+    **dict.fromkeys(["detection", "pathdetectionobject"], "detection"),
+    **dict.fromkeys(["tile", "pathtileobject"], "tile"),
+    **dict.fromkeys(["cell", "pathcellobject"], "cell"),
+    **dict.fromkeys(["tmacore", "tma_core", "tmacoreobject"], "tmacore"),
+    **dict.fromkeys(["root", "pathrootobject"], "root"),
 }
 
 
@@ -34,7 +36,7 @@ def read_qupath(path: str | os.PathLike[str]) -> list[Outline]:
     path = Path(path).expanduser()
     with limits.reading(path, AnnotationError, "Export it from QuPath again, as GeoJSON."):
         if path.suffix.lower() != ".zip":
-            return parse_geojson(limits.read_bytes(path))
+            return _parse(limits.read_bytes(path))
         with limits.open_zip(path) as archive:
             names = [
                 name
@@ -46,10 +48,10 @@ def read_qupath(path: str | os.PathLike[str]) -> list[Outline]:
                     f"{path} holds {len(names)} GeoJSON files, not one. Unpack it, and give the "
                     "folder."
                 )
-            return parse_geojson(archive.read(names[0]))
+            return _parse(archive.read(names[0]))
 
 
-def parse_geojson(data: bytes) -> list[Outline]:
+def _parse(data: bytes) -> list[Outline]:
     if data.count(b",") > limits.MAX_VALUES:
         raise limits.TooLarge(limits.MAX_VALUES, "values")
     if data.count(b"[") + data.count(b"{") > limits.MAX_BRACKETS:
@@ -107,23 +109,29 @@ def _outlines(node: Any, depth: int) -> Iterator[Outline]:
     elif isinstance(node, dict) and "geometry" in node:
         properties = node.get("properties") or {}
         yield _outline(node, properties)
-        if children := properties.get("childObjects"):
+        children = properties.get("childObjects", properties.get("children"))
+        if isinstance(children, list):
             yield from _outlines(children, depth + 1)
     else:
         raise ValueError("it holds something other than GeoJSON features")
 
 
 def _outline(feature: dict[str, Any], properties: dict[str, Any]) -> Outline:
-    kind = properties.get("objectType") or properties.get("object_type")
     name, title = (_class_name(properties.get(key)) for key in ("classification", "name"))
     return Outline(
         geometry=_geometry(feature["geometry"]),
         name=name,
-        kind=str(kind or _OLD_KINDS.get(str(feature.get("id")), "annotation")).strip().lower(),
+        kind=_kind(feature, properties),
         nucleus=_geometry(feature.get("nucleusGeometry") or properties.get("nucleusGeometry")),
         measurements=_measurements(properties.get("measurements") or {}),
         aliases=(title,) if title and not name else (),
     )
+
+
+def _kind(feature: dict[str, Any], properties: dict[str, Any]) -> str:
+    """Wherever QuPath looks for it, in its order. Version 0.2 wrote it as the id."""
+    stated = [*map(properties.get, ("objectType", "object_type", "type")), feature.get("id")]
+    return _KINDS.get(str(next(filter(None, stated), "")).strip().lower(), "annotation")
 
 
 def _geometry(node: Any, depth: int = 0) -> Geometry | None:

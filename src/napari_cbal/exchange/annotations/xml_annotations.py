@@ -31,10 +31,10 @@ _CUT_OUT_OF = {"_2": ("_0", "_1"), "exclusion": ("tumor",), "normal": ("metastas
 
 def read_xml(path: Path) -> list[Outline]:
     with limits.reading(path, AnnotationError, "Save it again in ASAP or ImageScope."):
-        return parse_xml(limits.read_bytes(path))
+        return _parse(limits.read_bytes(path))
 
 
-def parse_xml(data: bytes) -> list[Outline]:
+def _parse(data: bytes) -> list[Outline]:
     parser = DefusedXMLParser(target=_LeanTree())
     try:
         parser.feed(data)
@@ -152,7 +152,7 @@ def _aperio_layer(layer: Element) -> list[Outline]:
 
 def _aperio_shape(region: Element) -> Geometry:
     points, kind = _points(region), region.get("Type", "0").strip()
-    if kind == "5":  # The counter tool.
+    if kind == "5" and len(points) == 1:  # A click with the counter tool.
         return shapely.MultiPoint(points)
     if kind not in ("0", "1", "2"):  # Arrows and rulers.
         return _line(points)
