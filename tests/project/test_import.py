@@ -299,3 +299,37 @@ def test_real_outlines_reproduce_the_truth(real_data, tmp_path):
         found = project.label_log()[["slide", "row", "col", "label"]]
     truth = pd.read_csv(folder / "truth.csv")
     assert sorted(found.itertuples(index=False)) == sorted(truth.itertuples(index=False))
+
+
+def test_a_list_of_files_is_one_step(study, saved):
+    a, b = (saved(feature(Point(1, 1), C), name=f"{name}.geojson") for name in "ab")
+    assert study.import_annotations([a, str(b), a.parent]).used == {C: 2, B: 0}
+    assert study.undo() == [("a", 0, 0), ("b", 0, 0)]
+    assert study.import_annotations(a.parent.glob("b.*")).slides == ("b",)
+    for wrong in ([], [a, 3], [Points([(1, 1)])]):
+        with pytest.raises(cbal.CbalError, match="Cannot import"):
+            study.import_annotations(wrong)
+
+
+def test_listed_files_go_to_the_given_slide_unless_named_after_another(study, saved):
+    names = enumerate(["tumour", "b", "a"])
+    files = [saved(feature(Point(30 * i + 1, 1), C), name=f"{name}.json") for i, name in names]
+    report = study.import_annotations(files, slide="b")
+    assert (labels(study, "a"), labels(study, "b")) == ({}, {(0, 0): C, (0, 1): C})
+    assert report.notes == ("Skipped a.json: it is for slide 'a'.",)
+
+
+def test_an_export_finds_a_slide_whose_name_no_file_can_have(tmp_path):
+    for seed, name in enumerate("ab"):
+        write_tiff(tmp_path / f"{name}.tif", picture(seed=seed))
+    (tmp_path / "cohort.csv").write_text("path,slide\na.tif,H24/17\nb.tif,H24:17\n")
+    regions = [cbal.Region("H24/17", 1, 2), cbal.Region("H24:17", 3, 4)]
+    with cbal.Project.create(tmp_path / "p.cbal") as project:
+        project.add_slides(tmp_path / "cohort.csv")
+        project.annotate(regions, C)
+        first, _ = project.export("labels", tmp_path / "out")
+        project.undo()
+        project.import_annotations(tmp_path / "out")
+        assert project.undo() == regions
+        with pytest.raises(cbal.CbalError, match="slide="):  # Its name now contradicts it.
+            project.import_annotations(first.rename(tmp_path / "b.geojson"))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.class_colours import class_colour
 
 _TILES_AT_ONCE = 10_000
+_MAX_HEAD_BYTES = 2**16
 
 _Feature = tuple[str, dict[str, Any]]
 """A geometry as JSON, and its properties."""
@@ -65,6 +67,15 @@ def write_outlines(path: Path, placed: PlacedGrid, classes: Sequence[str], score
         )
     )
     _write(path, placed, features)
+
+
+def exported_slide(path: Path) -> str | None:
+    """The slide that a file was written for here, read from its first line. None for others'."""
+    with suppress(OSError, ValueError, LookupError, RecursionError), path.open("rb") as file:
+        line = file.readline(_MAX_HEAD_BYTES)
+        if line.startswith(b"{") and SIGNATURE.encode() in line:
+            return str(json.loads(line + b"]}")["slide"])
+    return None
 
 
 def _per_patch(patch: Ints, values: Ints) -> list[int]:

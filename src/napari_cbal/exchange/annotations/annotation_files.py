@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_cbal.exchange.annotations.outline import AnnotationError, Outline
 from napari_cbal.exchange.annotations.qupath import JSON_SUFFIXES, read_qupath
 from napari_cbal.exchange.annotations.xml_annotations import read_xml
+from napari_cbal.exchange.qupath_output import exported_slide
 from napari_cbal.records.slide_entry import SlideEntry
 from napari_cbal.slides.opening import SLIDE_SUFFIXES, slide_name
 
@@ -54,7 +55,14 @@ def match_slides(files: Iterable[Path], slides: Iterable[SlideEntry]) -> dict[Pa
         stem = name.stem
         return by_name.get(stem) or by_likeness.get(folded(stem)) or slides_of(Path(stem))
 
-    return {file: slides_of(file) for file in files}
+    def candidates(file: Path) -> list[str]:
+        """Our own exports state their slide, whose name may be no legal name for a file."""
+        named, stated = slides_of(file), exported_slide(file)
+        if stated is None or stated not in by_name:
+            return named
+        return [stated] if stated in named else [*named, stated]
+
+    return {file: candidates(file) for file in files}
 
 
 def folded(name: object) -> str:

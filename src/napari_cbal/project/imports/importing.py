@@ -1,6 +1,5 @@
 """Labelling regions from outlines that were drawn elsewhere, as one step."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,13 @@ from napari_cbal.project.addressing import regions_of
 from napari_cbal.project.imports.class_matching import ClassMatcher
 from napari_cbal.project.imports.class_matching import UnknownClasses as UnknownClasses
 from napari_cbal.project.imports.report import ImportReport as ImportReport
+from napari_cbal.project.imports.sources import sources_by_slide
 from napari_cbal.project.imports.votes import AMBIGUOUS, SlideVotes, Tally
 from napari_cbal.project.slide_features import open_entry
 from napari_cbal.project.training import Trainer
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Bools
-from napari_cbal.records.errors import ProjectError, SettingsError
+from napari_cbal.records.errors import ProjectError
 from napari_cbal.records.history import SKIPPED, Marks, Source, new_marks
 from napari_cbal.records.progress import Progress
 from napari_cbal.records.region_ids import NO_REGIONS, locate, pack
@@ -38,12 +38,9 @@ def import_annotations(
 ) -> ImportReport:
     """Nothing is stored until every file has been read and every name matched."""
     with workspace.writing():  # A project that cannot be written says so before the long part.
-        grid, matcher, tally = (
-            workspace.grid,
-            ClassMatcher(workspace.classes, classes, rest),
-            Tally(),
-        )
-        sources = _sources_by_slide(workspace, source, slide, tally)
+        grid, tally = workspace.grid, Tally()
+        matcher = ClassMatcher(workspace.classes, classes, rest)
+        sources = sources_by_slide(workspace, source, slide, tally.notes)
     proposed, guessed, ambiguous = [new_marks(NO_REGIONS, 0, Source.IMPORT)], [np.empty(0, bool)], 0
     for done, (entry, own) in enumerate(sources.items()):
         progress(done, len(sources))
@@ -77,7 +74,7 @@ def import_annotations(
         is_kept = differs & _is_protected(workspace, marks, np.concatenate(guessed))
         is_new = differs & ~is_kept
         marks["round"] = Trainer(workspace).setup().loop.round(workspace.history).number
-        labelling.record(workspace, marks[is_new], str(getattr(source, "name", source)))
+        labelling.record(workspace, marks[is_new], _title(source, sources))
         counts = np.bincount(marks["label"][is_new], minlength=len(matcher.classes)).tolist()
         report = ImportReport(
             slides=tuple(entry.name for entry in sources),
@@ -95,38 +92,11 @@ def import_annotations(
     return report
 
 
-def _sources_by_slide(
-    workspace: Workspace, source: Any, slide: str | None, tally: Tally
-) -> dict[SlideEntry, list[Any]]:
-    chosen = None if slide is None else workspace.slide(slide)
-    if napari_layers.is_layer(source):
-        if chosen is None and len(workspace.slides) != 1:
-            raise SettingsError(f"Say with slide= which slide layer {source.name!r} was drawn on.")
-        return {chosen or next(iter(workspace.slides.values())): [source]}
-    if not isinstance(source, str | os.PathLike):
-        raise SettingsError(
-            f"Cannot import {source!r:.80}. Give a file, a folder, or a Shapes, Points or Labels "
-            "layer."
-        )
-    path = Path(source).expanduser()
-    files = annotation_files.find_annotation_files(path)
-    if chosen and not path.is_dir():
-        return {chosen: files}
-
-    found: dict[SlideEntry, list[Any]] = {}
-    for file, names in annotation_files.match_slides(files, workspace.slides.values()).items():
-        if len(names) != 1:
-            fits = f"slides {' and '.join(map(repr, names))} alike" if names else "no slide"
-            tally.notes.append(f"Skipped {file.name}: its name fits {fits}.")
-        elif slide in (None, names[0]):
-            found.setdefault(workspace.slides[names[0]], []).append(file)
-    if not found:
-        example = slide or next(iter(workspace.slides), "slide")
-        raise AnnotationError(
-            f"The name of no file in {path} singles out a slide of the project. Name each after "
-            f"its slide, as in {example}{files[0].suffix}, or give one file and its slide=."
-        )
-    return found
+def _title(source: Any, sources: dict[SlideEntry, list[Any]]) -> str:
+    """What the log calls this step."""
+    if isinstance(source, str) or hasattr(source, "name"):
+        return str(getattr(source, "name", source))
+    return ", ".join(file.name for files in sources.values() for file in files)
 
 
 def _read_into(votes: SlideVotes, source: Any, entry: SlideEntry) -> None:
