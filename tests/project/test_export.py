@@ -251,3 +251,22 @@ def test_a_cancelled_export_leaves_nothing(trained, what, name, tmp_path):
 def test_mistakes_are_named(project, what, name, options, said, tmp_path):
     with pytest.raises(cbal.CbalError, match=said):
         project.export(what, tmp_path / name, **options)
+
+
+@pytest.mark.parametrize("name", ["cohort.csv", "mine.parquet", "text.parquet", "label-log.csv"])
+@pytest.mark.parametrize("what", ["summary", "regions", "predictions"])
+def test_a_table_does_not_replace_another_table(project, cohort, what, name, tmp_path):
+    out = tmp_path / "out"
+    project.export("label-log", out)
+    shutil.copy(cohort, out)
+    shutil.copy(cohort, out / "text.parquet")
+    pd.read_csv(cohort).to_parquet(out / "mine.parquet")
+    before = contents(out)
+    with pytest.raises(cbal.CbalError, match="is kept"):
+        project.export(what, out / name)
+    assert contents(out) == before
+
+
+def test_an_empty_file_may_be_replaced(project, tmp_path):
+    (tmp_path / "a.csv").touch()
+    assert len(pd.read_csv(*project.export("summary", tmp_path / "a.csv"))) == len(project.slides)

@@ -38,18 +38,11 @@ def file_stems(entries: Collection[SlideEntry]) -> dict[str, str]:
     }
 
 
-def require_free(
-    paths: Collection[Path], slides: Collection[SlideEntry], signature: str | None
-) -> None:
-    """Refuse to write into a project or slide, or over what does not start with `signature`.
-
-    With None, any plain file may be replaced: a table has no room for a signature.
-    """
+def require_free(paths: Collection[Path], slides: Collection[SlideEntry], signature: str) -> None:
+    """Refuse to write into a project or slide, or over a file whose head lacks `signature`."""
     slide_paths = {entry.path.resolve() for entry in slides}
     for path in paths:
-        with suppress(
-            OSError
-        ):  # What cannot be looked at cannot be written, and that will be said.
+        with suppress(OSError):  # Writing will report what is wrong with such a place.
             place = path.resolve()
             if place in slide_paths or any(
                 folder in slide_paths or is_project(folder) or is_ome_zarr(folder)
@@ -65,15 +58,23 @@ def require_free(
             )
 
 
-def _is_replaceable(path: Path, signature: str | None) -> bool:
+def _is_replaceable(path: Path, signature: str) -> bool:
     try:
-        if signature is None:
-            return not path.is_dir()
-        if path.is_dir() and not {each.name for each in path.glob("[!.]*")} <= {"0"}:
-            return False  # Another program has added to our Zarr image.
-        with (path / ".zattrs" if path.is_dir() else path).open("rb") as file:
-            return signature.encode() in file.read(_HEAD_BYTES)
+        if path.is_dir():  # Our Zarr image, unless another program has added to it.
+            is_ours = {each.name for each in path.glob("[!.]*")} <= {"0"}
+            return is_ours and signature.encode() in _head(path / ".zattrs")
+        # An empty file, as `tempfile` and some dialogs make, holds nothing to lose.
+        return not path.stat().st_size or signature.encode() in _head(path)
     except (FileNotFoundError, NotADirectoryError):
         return not path.exists()
-    except OSError:
+    except (OSError, ValueError):
         return False
+
+
+def _head(path: Path) -> bytes:
+    if path.suffix.lower() == ".parquet":
+        from pyarrow.parquet import read_schema
+
+        return ",".join(read_schema(path).names).encode()
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES)

@@ -15,7 +15,14 @@ from napari_cbal.learning.models import Model
 from napari_cbal.project import labelling, prediction, review
 from napari_cbal.project.exports import tables
 from napari_cbal.project.exports.destinations import file_stems, require_free
-from napari_cbal.project.exports.kinds import KINDS, MODEL, checked_format, format_of, is_per_slide
+from napari_cbal.project.exports.kinds import (
+    KINDS,
+    MODEL,
+    TABLES,
+    checked_format,
+    format_of,
+    is_per_slide,
+)
 from napari_cbal.project.slide_features import open_entry
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.records.arrays import Floats
@@ -85,8 +92,8 @@ def planned_files(
         raise SettingsError(
             f"{path} can hold one slide, not {len(entries)}. Give a folder, or choose one slide."
         )
-    signature = SIGNATURE if is_per_slide(format_) else {MODEL: model_file.FORMAT}.get(format_)
-    require_free(files, workspace.slides.values(), signature)
+    signatures = {MODEL: model_file.FORMAT} | dict.fromkeys(TABLES, KINDS[what].header)
+    require_free(files, workspace.slides.values(), signatures.get(format_, SIGNATURE))
     return format_, files
 
 

@@ -18,17 +18,25 @@ class Kind:
     """File endings, the default first."""
     tag: str = ""
     """What follows the slide's name in the name of its file."""
+    header: str = ""
+    """How the header of its table starts, by which an earlier export is known."""
 
+
+_REGIONS = "slide,patient,row,col,label,chosen_by,held_out,y_um,x_um"
+_SUMMARY = "slide,patient,held_out,um_per_px,tissue_mm2,labels_"
+_LOG = "step,time,author,slide,row,col,side_px,action,"
 
 KINDS: Mapping[str, Kind] = {
-    "labels": Kind("Labelled regions", ("geojson", *TABLES)),
-    "predictions": Kind("Each region's scores", ("geojson", *TABLES), ".predictions"),
+    "labels": Kind("Labelled regions", ("geojson", *TABLES), header=_REGIONS),
+    "predictions": Kind(
+        "Each region's scores", ("geojson", *TABLES), ".predictions", "slide,row,col,p_"
+    ),
     "outlines": Kind("Regions merged by predicted class", ("geojson",), ".outlines"),
     "heat-maps": Kind("Scores as an image", ("ome.tif", "ome.zarr", "png"), ".heat-map"),
-    "regions": Kind("All regions, labelled or not", TABLES),
-    "features": Kind("All regions with their features", TABLES),
-    "summary": Kind("Labels and areas of each slide", TABLES),
-    "label-log": Kind("Every answer in order", TABLES),
+    "regions": Kind("All regions, labelled or not", TABLES, header=_REGIONS),
+    "features": Kind("All regions with their features", TABLES, header=_REGIONS),
+    "summary": Kind("Labels and areas of each slide", TABLES, header=_SUMMARY),
+    "label-log": Kind("Every answer in order", TABLES, header=_LOG),
     "model": Kind("The model, for new slides", (MODEL,)),
 }
 FORMATS = tuple(dict.fromkeys(each for kind in KINDS.values() for each in kind.formats))
