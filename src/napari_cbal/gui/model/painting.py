@@ -13,7 +13,7 @@ from napari_cbal.records.grid import Region
 EXCLUDE, CLEAR = -1, 0
 
 
-class Tool(Enum):
+class MouseTool(Enum):
     PICK = "Pick"
     BRUSH = "Brush"
     LASSO = "Lasso"
@@ -22,7 +22,7 @@ class Tool(Enum):
 class Stroke:
     """One drag of the mouse. It is stored when it ends, as one step."""
 
-    def __init__(self, session: Session, tool: Tool, paint: int, size: int) -> None:
+    def __init__(self, session: Session, tool: MouseTool, paint: int, size: int) -> None:
         assert session.place is not None
         self._project, self._slide = session.project, session.place.entry.name
         self._tool, self._paint, self._size = tool, paint, size
@@ -52,7 +52,7 @@ class Stroke:
 
     def _cells(self) -> Bools:
         path, (rows, cols) = np.array(self._path), self._before.shape
-        if self._tool is Tool.LASSO:
+        if self._tool is MouseTool.LASSO:
             return enclosed(path, (rows, cols)) & self._open
         return brushed(path, self._size, (rows, cols)) & self._open
 
@@ -62,12 +62,12 @@ class Painter:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.tool = Tool.PICK
+        self.tool = MouseTool.PICK
         self.paint = 1
         self.size = 1
 
     def begin(self) -> Stroke | None:
         session = self._session
-        if self.tool is Tool.PICK or session.place is None or session.blind:
+        if self.tool is MouseTool.PICK or session.place is None or session.blind:
             return None
         return Stroke(session, self.tool, self.paint, self.size)

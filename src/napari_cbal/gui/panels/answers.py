@@ -4,18 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QMouseEvent, QPixmap
+from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
 
 from napari_cbal.gui.keys import CLASS_KEYS
 from napari_cbal.gui.model.session import Session
+from napari_cbal.gui.panels.parts import swatch
 from napari_cbal.records.class_colours import class_colour
-
-
-def swatch(colour: str) -> QIcon:
-    square = QPixmap(14, 14)
-    square.fill(QColor(colour))
-    return QIcon(square)
 
 
 class AnswerButton(QPushButton):

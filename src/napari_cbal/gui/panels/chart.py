@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QWidget
 
 _AXIS = QColor("#868E93")
 _LEFT, _RIGHT = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
-_GUTTER_PX = 30
+_GUTTER_PX = 36
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,9 @@ class Chart(QWidget):
         below = QRectF(area.left(), area.bottom(), area.width(), row_px)
         painter.drawText(below, _LEFT, "0")
         painter.drawText(below, _RIGHT, f"{x_max:g} {self._x_name}")
-        painter.drawText(QRectF(0, area.top(), _GUTTER_PX - 3, row_px), _RIGHT, f"{y_max:.3g}")
+        painter.drawText(
+            QRectF(0, area.top(), _GUTTER_PX - 3, row_px), _RIGHT, f"{round(y_max, 2):g}"
+        )
 
         def points(x: Sequence[float], y: Sequence[float]) -> list[QPointF]:
             across = area.left() + np.divide(x, x_max) * area.width()

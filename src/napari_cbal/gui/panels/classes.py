@@ -5,8 +5,16 @@ from functools import partial
 from qtpy.QtWidgets import QLineEdit
 
 from napari_cbal.gui.model.session import Session
-from napari_cbal.gui.panels.answers import swatch
-from napari_cbal.gui.panels.parts import LivePanel, button, column, fill, heading, refill, row
+from napari_cbal.gui.panels.parts import (
+    LivePanel,
+    button,
+    column,
+    fill,
+    heading,
+    refill,
+    row,
+    swatch,
+)
 from napari_cbal.records.class_colours import class_colour
 
 

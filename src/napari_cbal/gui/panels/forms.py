@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from magicgui.widgets import create_widget
+from magicgui.widgets import FloatSpinBox, create_widget
 from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_cbal.gui.panels.parts import text
@@ -61,3 +61,16 @@ def setting(schema: type[Settings], name: str, **options: Any) -> Any:
     if field.annotation is int:
         widget.native.setDecimals(0)
     return widget
+
+
+def optional_setting(schema: type[Settings], name: str, unset: str, *, share: bool = False) -> Any:
+    """A number that may be left out, and then reads `unset`."""
+    field = schema.model_fields[name]
+    most, step, decimals = (0.99, 0.01, 2) if share else (_LARGEST, 1, 0)
+    # magicgui's box for whole numbers cannot show words.
+    made = FloatSpinBox(
+        name=name, label=field.title, tooltip=field.description, max=most, step=step
+    )
+    made.native.setDecimals(decimals)
+    made.native.setSpecialValueText(unset)
+    return made

@@ -7,15 +7,23 @@ from qtpy.QtWidgets import QComboBox, QSpinBox
 
 from napari_cbal.gui import colours
 from napari_cbal.gui.bench import Bench
-from napari_cbal.gui.model.painting import CLEAR, EXCLUDE, Tool
-from napari_cbal.gui.panels.answers import swatch
-from napari_cbal.gui.panels.parts import LivePanel, choices, column, fill, note, row, without_keys
+from napari_cbal.gui.model.painting import CLEAR, EXCLUDE, MouseTool
+from napari_cbal.gui.panels.parts import (
+    LivePanel,
+    choices,
+    column,
+    fill,
+    note,
+    row,
+    swatch,
+    without_keys,
+)
 from napari_cbal.records.class_colours import class_colour
 
 _HELP = {
-    Tool.PICK: "Click any region, then press its class's key.",
-    Tool.BRUSH: "Click or drag over regions. Labels go on tissue only.",
-    Tool.LASSO: "Draw a loop round regions. Labels go on tissue only.",
+    MouseTool.PICK: "Click any region, then press its class's key.",
+    MouseTool.BRUSH: "Click or drag over regions. Labels go on tissue only.",
+    MouseTool.LASSO: "Draw a loop round regions. Labels go on tissue only.",
 }
 
 
@@ -24,7 +32,7 @@ class PaintTools(LivePanel):
         super().__init__(bench.session, bench.session.events.classes)
         self._painter = painter = bench.canvas.mouse.painter
         self._tools = choices(
-            {tool.value: (partial(self._use, tool), _HELP[tool]) for tool in Tool}
+            {tool.value: (partial(self._use, tool), _HELP[tool]) for tool in MouseTool}
         )
         self.paint = without_keys(QComboBox())
         self.paint.setToolTip("Excluded regions, such as ink and folds, are never asked about.")
@@ -37,7 +45,7 @@ class PaintTools(LivePanel):
         )
         fill(self, self._tools, self._options)
         self.layout().setContentsMargins(0, 0, 0, 0)
-        self._use(Tool.PICK)
+        self._use(MouseTool.PICK)
 
     def refresh(self) -> None:
         self.paint.clear()
@@ -54,7 +62,7 @@ class PaintTools(LivePanel):
         if self.paint.count():
             self._painter.paint = self.paint.currentData()
 
-    def _use(self, tool: Tool) -> None:
+    def _use(self, tool: MouseTool) -> None:
         self._painter.tool = tool
-        self._options.setVisible(tool is not Tool.PICK)
-        self._size.setVisible(tool is Tool.BRUSH)
+        self._options.setVisible(tool is not MouseTool.PICK)
+        self._size.setVisible(tool is MouseTool.BRUSH)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from psygnal import SignalInstance
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QShowEvent
+from qtpy.QtGui import QColor, QIcon, QImage, QPixmap, QShowEvent
 from qtpy.QtWidgets import (
     QGraphicsOpacityEffect,
     QHBoxLayout,
@@ -19,6 +19,9 @@ from napari_cbal.gui.model.session import Session
 from napari_cbal.records.arrays import Pixels
 
 W = TypeVar("W", bound=QWidget)
+COMPACT_LIST = "QListWidget::item { margin: 0px; padding: 1px; min-height: 0px; }"
+EMPTY_TICK_BOX = "border: 1px solid #868E93; margin: 1px;"
+"""A style. Under napari's own, an empty box can hardly be seen."""
 
 
 class LivePanel(QWidget):
@@ -69,6 +72,12 @@ def image(pixels: Pixels) -> QImage:
     layout = QImage.Format.Format_RGB888 if channels == 3 else QImage.Format.Format_RGBA8888
     data = pixels.tobytes()
     return QImage(data, width, height, width * channels, layout).copy()
+
+
+def swatch(colour: str) -> QIcon:
+    square = QPixmap(14, 14)
+    square.fill(QColor(colour))
+    return QIcon(square)
 
 
 def button(words: str, action: Callable[[], object], tooltip: str = "") -> QPushButton:

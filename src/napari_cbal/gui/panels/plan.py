@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from magicgui.widgets import FloatSpinBox, SpinBox
+from magicgui.widgets import SpinBox
 from qtpy.QtGui import QHideEvent, QShowEvent
 
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.curves import Curves
-from napari_cbal.gui.panels.forms import Form, setting
+from napari_cbal.gui.panels.forms import Form, optional_setting, setting
 from napari_cbal.gui.panels.parts import LivePanel, button, fill, folded, heading, note, row, text
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.planning import Forecast
@@ -25,15 +25,8 @@ class PlanPanel(LivePanel):
         self._margin = setting(Strategy, "margin", step=0.01, widget_type="FloatSlider")
         self._expert = [setting(Strategy, name) for name in _EXPERT]
         self._seed = setting(LoopSettings, "seed")
-        self._budget = FloatSpinBox(
-            label="Budget",
-            max=1_000_000,
-            step=10,
-            tooltip=LoopSettings.model_fields["budget"].description,
-        )
-        # magicgui's box for whole numbers cannot show words for zero.
-        self._budget.native.setDecimals(0)
-        self._budget.native.setSpecialValueText("none")
+        self._budget = optional_setting(LoopSettings, "budget", "none")
+        self._budget.step = 10
         self._rounds = SpinBox(
             value=20, min=1, max=1000, label="Rounds ahead", tooltip="How far the forecast looks."
         )
@@ -109,7 +102,7 @@ class PlanPanel(LivePanel):
         use = "Queries come from it." if strategy.asks_in_band else None
         self._band.setText(
             "Cyan marks the doubtful band. "
-            + (use or f"Under {strategy.name}, the margin only sets what is shown.")
+            + (use or "With this method, the margin only sets what is shown.")
         )
         self.session.jobs.queue(
             "forecast", lambda _: learner.forecast(rounds, strategy=strategy), self._show_forecast

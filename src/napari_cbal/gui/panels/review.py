@@ -10,8 +10,16 @@ from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.answering import Answering
 from napari_cbal.gui.model.tour import Stop, Tour, doubted_labels, hot_spots, lookalikes
 from napari_cbal.gui.panels.answer_panel import AnswerPanel
-from napari_cbal.gui.panels.answers import swatch
-from napari_cbal.gui.panels.parts import LivePanel, button, fill, row, text, without_keys
+from napari_cbal.gui.panels.parts import (
+    COMPACT_LIST,
+    LivePanel,
+    button,
+    fill,
+    row,
+    swatch,
+    text,
+    without_keys,
+)
 from napari_cbal.project.project import Project
 from napari_cbal.records.class_colours import class_colour
 from napari_cbal.records.errors import NotReadyError
@@ -37,9 +45,7 @@ class ReviewPanel(LivePanel):
         self.stops = without_keys(QListWidget())
         self.stops.setMinimumHeight(100)
         self.stops.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.stops.setStyleSheet(
-            "QListWidget::item { margin: 0px; padding: 1px; min-height: 0px; }"
-        )
+        self.stops.setStyleSheet(COMPACT_LIST)
         self.stops.clicked.connect(lambda index: self._jump(index.row()))
         self._answers = AnswerPanel(bench, self._answering)
         lists = row(

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_cbal.gui.model.cohort import Cohort
 from napari_cbal.gui.model.session import PROJECT_LANE, Session
-from napari_cbal.gui.panels.parts import image
+from napari_cbal.gui.panels.parts import EMPTY_TICK_BOX, image
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.slide_entry import SlideEntry
 
@@ -31,12 +31,12 @@ class Column(IntEnum):
 
 # Title, width and tooltip.
 _HEADERS = (
-    ("Slide", 90, "Click a row to see its slide."),
-    ("Patient", 54, "Double-click a cell to change it."),
-    ("µm/px", 43, "The pixel size. Double-click a cell to correct it."),
+    ("Slide", 122, "Click a row to see its slide."),
+    ("Patient", 50, "Double-click a cell to change it."),
+    ("µm/px", 42, "The pixel size. Double-click a cell to correct it."),
     ("Held\nout", 32, "Held-out patients are never asked about or trained on."),
-    ("State", 46, "Whether the slide has its features. Point at a problem to read it."),
-    ("Labels", 45, "Labels of each class."),
+    ("State", 42, "Whether the slide has its features. Point at a problem to read it."),
+    ("Labels", 52, "Labels of each class."),
     ("mm²\nuncal.", 40, "The area that the model calls the first class. It is uncalibrated."),
 )
 
@@ -174,6 +174,7 @@ class SlideTable(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(ROW_PX)
         self.setIconSize(QSize(ROW_PX - 4, ROW_PX - 4))
+        self.setStyleSheet(f"QTableView::indicator:unchecked {{ {EMPTY_TICK_BOX} }}")
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)

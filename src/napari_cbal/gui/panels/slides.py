@@ -1,23 +1,23 @@
 """Add slides, hold out patients and extract features."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
-from magicgui.widgets import FloatSpinBox, LineEdit, SpinBox
-from qtpy.QtWidgets import QFileDialog
+from magicgui.widgets import LineEdit, SpinBox
 
-from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.cohort import Cohort
 from napari_cbal.gui.model.session import PROJECT_LANE
+from napari_cbal.gui.panels import paths
 from napari_cbal.gui.panels.feature_settings import FeatureSettings
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import LivePanel, button, column, fill, folded, row, text
+from napari_cbal.gui.panels.pixel_size import naming_pixel_size, pixel_size_field
 from napari_cbal.gui.panels.slide_table import SlideTable
 from napari_cbal.project.extraction import Extraction
 from napari_cbal.records.errors import CbalError
 from napari_cbal.records.progress import Progress
-from napari_cbal.slides.opening import SLIDE_SUFFIXES
 
 T = TypeVar("T")
 _DETAILS = "Details of slides to add"
@@ -34,13 +34,7 @@ class SlidesPanel(LivePanel):
         self._patient = LineEdit(
             label="Patient", tooltip="Whose slides these are. A cohort table names them itself."
         )
-        self._um_per_px = FloatSpinBox(
-            label="Pixel size (µm)",
-            max=100,
-            step=0.0001,
-            tooltip="For slides whose files do not say. Your scanner's records have it.",
-        )
-        self._um_per_px.native.setSpecialValueText("from the file")
+        self._um_per_px = pixel_size_field()
         self._percent = SpinBox(
             value=30,
             min=1,
@@ -99,34 +93,27 @@ class SlidesPanel(LivePanel):
             if not found:
                 raise CbalError(f"None of the moved slides is in {folder}. Choose another folder.")
 
-        if folder := QFileDialog.getExistingDirectory(self, "Where are the slides now?"):
+        if folder := paths.ask_folder(self, "Where are the slides now?"):
             project = self.session.project
             self._run("Looking for the slides", lambda progress: project.relink(folder), check)
 
     def _add_files(self) -> None:
-        patterns = " ".join(f"*{suffix}" for suffix in (*sorted(SLIDE_SUFFIXES), *TABLE_SUFFIXES))
-        kinds = f"Slides and cohort tables ({patterns});;All files (*)"
-        self._add(QFileDialog.getOpenFileNames(self, "Add slides", "", kinds)[0])
+        self._add(paths.ask_slides(self))
 
     def _add_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Add a folder of slides"):
-            self._add([folder])
+        self._add(paths.ask_slide_folder(self))
 
-    def _add(self, sources: list[str]) -> None:
+    def _add(self, sources: list[Path]) -> None:
         if not sources:
             return
         project = self.session.project
         patient, um_per_px = self._patient.value.strip() or None, self._um_per_px.value or None
 
         def add(progress: Progress) -> None:
-            try:
-                project.add_slides(sources, patient=patient, um_per_px=um_per_px, progress=progress)
-            except CbalError as error:
-                if "um_per_px" not in str(error):
-                    raise
-                raise CbalError(f"{error} Here, that is Pixel size, under “{_DETAILS}”.") from error
+            project.add_slides(sources, patient=patient, um_per_px=um_per_px, progress=progress)
 
-        self._run("Adding slides", add, self._forget_details)
+        work = naming_pixel_size(add, f"Pixel size, under “{_DETAILS}”")
+        self._run("Adding slides", work, self._forget_details)
 
     def _forget_details(self, _added: object) -> None:
         """The next slides may be another patient's, from another scanner."""

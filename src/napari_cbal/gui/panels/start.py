@@ -1,17 +1,17 @@
 """Create or open a project, and name its classes."""
 
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, LineEdit
 from qtpy.QtGui import QShowEvent
-from qtpy.QtWidgets import QFileDialog, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.session import PROJECT_LANE
+from napari_cbal.gui.panels import paths
 from napari_cbal.gui.panels.classes import ClassesPanel
 from napari_cbal.gui.panels.forms import Form, grid_form
 from napari_cbal.gui.panels.parts import button, column, fill, folded, heading, note, refill, row
@@ -20,6 +20,7 @@ from napari_cbal.gui.recent import recent_projects
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.grid import Grid
 from napari_cbal.records.progress import Progress
+from napari_cbal.slides.opening import SLIDE_SUFFIXES
 
 
 class StartPanel(QWidget):
@@ -116,11 +117,7 @@ class StartPanel(QWidget):
             session.jobs.start(PROJECT_LANE, work, lambda _: label(), "Extracting features")
 
         with session.jobs.reporting():
-            wanted = self._path()
-            numbered = (
-                wanted.with_stem(f"{wanted.stem} {n}") if n > 1 else wanted for n in count(1)
-            )
-            path = next(each for each in numbered if not each.exists())
+            path = paths.unused(self._path())
             session.create(path, self._class_names(), Grid(**self._grid.values()), prepare)
 
     def _path(self) -> Path:
@@ -133,9 +130,9 @@ class StartPanel(QWidget):
         return [word.strip() for word in self._classes.value.split(",") if word.strip()]
 
     def _open(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Choose a project's .cbal folder"):
-            self._session.open(Path(folder))
+        if folder := paths.ask_folder(self, "Choose a project's .cbal folder"):
+            self._session.open(folder)
 
     def _view(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Choose a slide")[0]:
-            view_slide(self._bench.viewer, self._session.jobs, path)
+        if path := paths.ask_file(self, "Slides", SLIDE_SUFFIXES):
+            view_slide(self._bench.viewer, self._session.jobs, str(path))

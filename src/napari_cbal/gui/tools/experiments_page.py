@@ -3,8 +3,9 @@
 from typing import get_args
 
 from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.panels.forms import optional_setting
 from napari_cbal.gui.panels.parts import button, folded, note, text
-from napari_cbal.gui.tools.fields import Checklist, SettingsForm, choice_setting, optional_setting
+from napari_cbal.gui.tools.fields import Checklist, SettingsForm, choice_setting
 from napari_cbal.gui.tools.result_window import Result, ResultWindow, drawn
 from napari_cbal.gui.tools.tool import ProjectTool
 from napari_cbal.records.experiment import Evaluator, Method

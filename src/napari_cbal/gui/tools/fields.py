@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from magicgui.widgets import FloatSpinBox
 from napari import Viewer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QListWidget, QListWidgetItem
 
 from napari_cbal.gui.panels.forms import Form, setting
+from napari_cbal.gui.panels.parts import COMPACT_LIST, EMPTY_TICK_BOX
 from napari_cbal.records.settings import Settings
 
 OURS = "cbal"
 """A key in the metadata of the layers that the plugin draws."""
-_LARGEST = 1_000_000
 
 
 class Choice:
@@ -61,8 +60,7 @@ class Checklist(QListWidget):
         self.setToolTip(tooltip)
         self.setFixedHeight(130)
         self.setStyleSheet(
-            "QListWidget::item { margin: 0px; padding: 1px; min-height: 0px; }"
-            "QListWidget::indicator:unchecked { border: 1px solid #868E93; margin: 1px; }"
+            f"{COMPACT_LIST} QListWidget::indicator:unchecked {{ {EMPTY_TICK_BOX} }}"
         )
         self.offer(names)
 
@@ -103,27 +101,6 @@ def choice_setting(schema: type[Settings], name: str, titles: dict[Any, str]) ->
     options = [(title, value) for value, title in titles.items()]
     made = Choice(field.title or name, field.description or "", options, name)
     made.value = field.default
-    return made
-
-
-def optional_setting(schema: type[Settings], name: str, unset: str, *, share: bool = False) -> Any:
-    """A number that may be left out, and then reads `unset`."""
-    field = schema.model_fields[name]
-    most, step, decimals = (0.99, 0.01, 2) if share else (_LARGEST, 1, 0)
-    # magicgui's box for whole numbers cannot show words.
-    made = FloatSpinBox(
-        name=name, label=field.title, tooltip=field.description, max=most, step=step
-    )
-    made.native.setDecimals(decimals)
-    made.native.setSpecialValueText(unset)
-    return made
-
-
-def pixel_size_field() -> Any:
-    """Its value is 0 unless the user gives one."""
-    tooltip = "The side of a pixel, for images that do not say. Your scanner's records have it."
-    made = FloatSpinBox(label="Pixel size (µm)", max=100, step=0.0001, tooltip=tooltip)
-    made.native.setSpecialValueText("from the file")
     return made
 
 

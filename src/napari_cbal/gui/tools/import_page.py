@@ -10,8 +10,8 @@ from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.model.session import PROJECT_LANE
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, column, heading, note, row, text
+from napari_cbal.gui.panels.paths import ask_file, ask_folder
 from napari_cbal.gui.tools.fields import Choice, follow_layers, users_layers
-from napari_cbal.gui.tools.paths import ask_file, ask_folder
 from napari_cbal.gui.tools.tool import ProjectTool
 from napari_cbal.project.imports.importing import ImportReport, UnknownClasses
 from napari_cbal.records.progress import Progress

@@ -5,21 +5,18 @@ from pathlib import Path
 
 import pandas as pd
 from qtpy.QtGui import QImage
-from qtpy.QtWidgets import QFileDialog
 
-from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
 from napari_cbal.exchange.whole_file import whole_files
 from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.panels import paths
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, column, heading, note, row, text
-from napari_cbal.gui.tools import paths
-from napari_cbal.gui.tools.fields import pixel_size_field
+from napari_cbal.gui.panels.pixel_size import naming_pixel_size, pixel_size_field
 from napari_cbal.gui.tools.result_window import Result, ResultWindow
-from napari_cbal.gui.tools.tool import Tool, naming_pixel_size
+from napari_cbal.gui.tools.tool import Tool
 from napari_cbal.project.exports.kinds import KINDS, MODEL
 from napari_cbal.project.exports.saved_model import SavedModel, load_model
 from napari_cbal.records.progress import Progress
-from napari_cbal.slides.opening import SLIDE_SUFFIXES
 
 MAX_PICTURES = 12
 # With the stretch of the progress bar that each takes. The first also extracts the features.
@@ -57,8 +54,16 @@ class ModelPage(Tool):
             button("Choose a model…", self._choose_model),
             self._which_slides,
             row(
-                button("Choose slides…", self._choose_files, "Slides, or a cohort table."),
-                button("Choose a folder…", self._choose_folder, "Every slide in a folder."),
+                button(
+                    "Choose slides…",
+                    lambda: self._use(paths.ask_slides(self)),
+                    "Slides, or a cohort table.",
+                ),
+                button(
+                    "Choose a folder…",
+                    lambda: self._use(paths.ask_slide_folder(self)),
+                    "Every slide in a folder.",
+                ),
             ),
             Form(self._um_per_px),
             self._score,
@@ -94,14 +99,6 @@ class ModelPage(Tool):
             self.say(outcome)
 
         self.run("Reading the model", lambda _: load_model(path), loaded)
-
-    def _choose_files(self) -> None:
-        kinds = paths.file_filter("Slides and cohort tables", [*SLIDE_SUFFIXES, *TABLE_SUFFIXES])
-        self._use(list(map(Path, QFileDialog.getOpenFileNames(self, "Slides", "", kinds)[0])))
-
-    def _choose_folder(self) -> None:
-        if folder := paths.ask_folder(self, "Choose a folder of slides"):
-            self._use([folder])
 
     def _use(self, slides: list[Path]) -> None:
         if slides:

@@ -16,14 +16,16 @@ from napari_cbal.exchange.annotations.qupath import JSON_SUFFIXES
 from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
 from napari_cbal.exchange.tables.writing import write_table
 from napari_cbal.gui.bench import Bench
+from napari_cbal.gui.panels import paths
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, column, note, row, text
-from napari_cbal.gui.tools import nuclei_samples, paths
+from napari_cbal.gui.panels.pixel_size import naming_pixel_size, pixel_size_field
+from napari_cbal.gui.tools import nuclei_samples
 from napari_cbal.gui.tools.estimates import Estimates, Inputs
-from napari_cbal.gui.tools.fields import Choice, follow_layers, pixel_size_field, users_layers
+from napari_cbal.gui.tools.fields import Choice, follow_layers, users_layers
 from napari_cbal.gui.tools.nuclei_layers import NucleiLayers
 from napari_cbal.gui.tools.nuclei_samples import CASE, CLASS, Sample, table_of
-from napari_cbal.gui.tools.tool import Tool, naming_pixel_size
+from napari_cbal.gui.tools.tool import Tool
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.progress import Progress
 from napari_cbal.slides.opening import SLIDE_SUFFIXES

@@ -17,7 +17,7 @@ from napari_cbal.exchange.tables.writing import write_table
 from napari_cbal.exchange.whole_file import whole_files
 from napari_cbal.gui.model.jobs import Jobs
 from napari_cbal.gui.panels.parts import button, fill, row, text
-from napari_cbal.gui.tools.paths import ask_new_folder
+from napari_cbal.gui.panels.paths import ask_new_folder
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

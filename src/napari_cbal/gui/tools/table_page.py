@@ -10,9 +10,9 @@ from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES, read_measurement
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.forms import Form
 from napari_cbal.gui.panels.parts import button, column, folded, text
+from napari_cbal.gui.panels.paths import ask_file
 from napari_cbal.gui.tools.estimates import Estimates, Inputs
 from napari_cbal.gui.tools.fields import Checklist, Choice
-from napari_cbal.gui.tools.paths import ask_file
 from napari_cbal.gui.tools.tool import Tool
 from napari_cbal.records.errors import SettingsError, TableError
 

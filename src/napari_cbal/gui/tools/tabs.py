@@ -16,9 +16,9 @@ def _late(name: str) -> Callable[[Bench], QWidget]:
 
 
 _RESULTS = {
-    "Report": (_late("files_out:ReportPage"), "The whole study in one file."),
+    "Report": (_late("report_page:ReportPage"), "The whole study in one file."),
     "Import": (_late("import_page:ImportPage"), "Labels from outlines drawn elsewhere."),
-    "Export": (_late("files_out:ExportPage"), "Labels, scores and heat maps for other tools."),
+    "Export": (_late("export_page:ExportPage"), "Labels, scores and heat maps for other tools."),
     "Model": (_late("model_page:ModelPage"), "Save the model, or score new slides with one."),
 }
 _ANALYSES = {

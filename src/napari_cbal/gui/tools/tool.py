@@ -11,12 +11,9 @@ from qtpy.QtWidgets import QWidget
 
 from napari_cbal.gui.bench import Bench
 from napari_cbal.gui.panels.parts import button, choices, column, fill, text
-from napari_cbal.records.errors import CbalError
 from napari_cbal.records.progress import Progress
 
 T = TypeVar("T")
-NO_PROJECT = "Create or open a project first, in the Project tab."
-NO_SLIDES = "Add slides first, in the Slides tab."
 
 
 class Tool(QWidget):
@@ -91,8 +88,8 @@ class ProjectTool(Tool):
 
     def obstacle(self) -> str:
         if not self.session.is_open:
-            return NO_PROJECT
-        return "" if self.session.project.slides else NO_SLIDES
+            return "Create or open a project first, in the Project tab."
+        return "" if self.session.project.slides else "Add slides first, in the Slides tab."
 
     def forget(self) -> None:
         """Another project is open."""
@@ -124,17 +121,3 @@ class Pages(QWidget):
 def open_outside(path: Path) -> None:
     """In the user's browser or file manager."""
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(path.resolve())))
-
-
-def naming_pixel_size(work: Callable[[Progress], T]) -> Callable[[Progress], T]:
-    """Messages name the argument um_per_px, which a form has under another name."""
-
-    def named(progress: Progress) -> T:
-        try:
-            return work(progress)
-        except CbalError as error:
-            if "um_per_px" not in str(error):
-                raise
-            raise CbalError(f"{error} Here, that is the field Pixel size.") from error
-
-    return named

@@ -1,4 +1,4 @@
-"""Asking where files are, and where results should go. Each gives None if the user cancels."""
+"""Asking where files are, and where results should go. Each gives nothing if the user cancels."""
 
 from collections.abc import Iterable
 from itertools import count
@@ -6,17 +6,29 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
+from napari_cbal.exchange.tables.reading import TABLE_SUFFIXES
 from napari_cbal.records.errors import SettingsError
+from napari_cbal.slides.opening import SLIDE_SUFFIXES
 
 
-def file_filter(title: str, suffixes: Iterable[str]) -> str:
+def _file_filter(title: str, suffixes: Iterable[str]) -> str:
     patterns = " ".join(f"*{suffix}" for suffix in sorted(suffixes))
     return f"{title} ({patterns});;All files (*)"
 
 
 def ask_file(parent: QWidget, title: str, suffixes: Iterable[str]) -> Path | None:
-    name = QFileDialog.getOpenFileName(parent, title, "", file_filter(title, suffixes))[0]
+    name = QFileDialog.getOpenFileName(parent, title, "", _file_filter(title, suffixes))[0]
     return Path(name) if name else None
+
+
+def ask_slides(parent: QWidget) -> list[Path]:
+    kinds = _file_filter("Slides and cohort tables", [*SLIDE_SUFFIXES, *TABLE_SUFFIXES])
+    return list(map(Path, QFileDialog.getOpenFileNames(parent, "Choose slides", "", kinds)[0]))
+
+
+def ask_slide_folder(parent: QWidget) -> list[Path]:
+    folder = ask_folder(parent, "Choose a folder of slides")
+    return [folder] if folder else []
 
 
 def ask_folder(parent: QWidget, title: str, start: Path | None = None) -> Path | None:
@@ -26,9 +38,13 @@ def ask_folder(parent: QWidget, title: str, start: Path | None = None) -> Path |
 
 def ask_new_folder(parent: QWidget, name: str) -> Path | None:
     """A folder that does not exist yet, so that no earlier result is replaced."""
-    if (within := ask_folder(parent, f"Where should the folder “{name}” go?")) is None:
-        return None
-    numbered = (within / (f"{name} {number}" if number > 1 else name) for number in count(1))
+    within = ask_folder(parent, f"Where should the folder “{name}” go?")
+    return unused(within / name) if within else None
+
+
+def unused(path: Path) -> Path:
+    """`path`, with a number after its stem if it is taken."""
+    numbered = (path.with_stem(f"{path.stem} {n}") if n > 1 else path for n in count(1))
     return next(each for each in numbered if not each.exists())
 
 
