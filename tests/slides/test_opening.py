@@ -157,3 +157,11 @@ def test_fingerprint_follows_the_contents_alone(tmp_path, name):
         copy(entry, tmp_path / "copy" / f"renamed-{entry.name}")
     assert fingerprint(first) == fingerprint(tmp_path / "copy" / f"renamed-{name}")
     assert fingerprint(first) != fingerprint(second)
+
+
+@pytest.mark.parametrize("axes", [{}, {"axes": ["c", "y", "x"]}])
+def test_an_old_ome_zarr_is_not_called_damaged(tmp_path, axes):
+    image = {"datasets": [{"path": "0"}], **axes}
+    write_zarr(tmp_path / "a.zarr", RGB.transpose(2, 0, 1), multiscales=[image])
+    with pytest.raises(SlideError, match=r"before version 0\.4"):
+        open_slide(tmp_path / "a.zarr")

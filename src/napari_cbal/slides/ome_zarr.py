@@ -11,6 +11,7 @@ import zarr
 from zarr.storage import LocalStore
 
 from napari_cbal.records.arrays import Pixels
+from napari_cbal.records.errors import SlideError
 from napari_cbal.slides.colour import (
     FLUORESCENCE,
     Colours,
@@ -88,6 +89,11 @@ def read_ome_zarr(path: Path) -> Source:
     if "multiscales" not in metadata:
         raise damaged(path, "it is a Zarr folder, but holds no OME-Zarr image")
     image = metadata["multiscales"][0]
+    if not isinstance(image.get("axes", [""])[0], dict):
+        raise SlideError(
+            f"Cannot open {path}: it is OME-Zarr from before version 0.4. Convert the slide again "
+            "with a newer program."
+        )
     axes = "".join(_letter(axis) for axis in image["axes"])
     arrays = [
         zarr.open_array(group.store, path=f"{group.path}/{dataset['path']}", mode="r")

@@ -53,7 +53,8 @@ def is_slide(path: PathLike) -> bool:
 def _is_dicom_folder(folder: Path) -> bool:
     """One series, and no other slide that would be lost by taking the folder for it."""
     return len(dicom_series(folder)) == 1 and not any(
-        entry.is_dir() or entry.suffix.lower() in set(SLIDE_SUFFIXES) - {".dcm", ".png", ".jpg"}
+        entry.is_dir()
+        or entry.suffix.lower() in set(SLIDE_SUFFIXES) - {".dcm", ".png", ".jpg", ".jpeg"}
         for entry in visible(folder)
     )
 

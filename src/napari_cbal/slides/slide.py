@@ -46,9 +46,10 @@ class Slide:
         self.shape_px = self.source.levels[0].shape
         self.bounds_origin_px = self.source.bounds_origin_px
         self.um_per_px = um_per_px or _square_side(self.source.pixel_um)
-        self._version = file_version(path)
-        self._pyramid = complete_pyramid(self.source, self._version)
-        self.downsamples = tuple(downsample for _, downsample in self._pyramid)
+        self.version = file_version(path)
+        shown = complete_pyramid(self.source, self.version)
+        self.pyramid = [level for level, _ in shown]
+        self.downsamples = tuple(downsample for _, downsample in shown)
 
     @cached_property
     def levels(self) -> "list[da.Array]":
@@ -60,11 +61,11 @@ class Slide:
             da.from_array(
                 _LevelArray(self, index),
                 chunks=(*(_chunk_side(side) for side in level.tile), 3),
-                name=f"slide-{tokenize(self._version, index)}",
+                name=f"slide-{tokenize(self.version, index)}",
                 meta=np.empty((0, 0, 0), np.uint8),
                 fancy=False,
             )
-            for index, (level, _) in enumerate(self._pyramid)
+            for index, level in enumerate(self.pyramid)
         ]
 
     def thumbnail(self, max_px: int) -> Pixels:
@@ -73,7 +74,7 @@ class Slide:
         On a slide without a pyramid the first call reads every tile and builds the coarse levels,
         so make it from a worker before showing `levels`.
         """
-        levels = [level for level, _ in self._pyramid]
+        levels = self.pyramid
         level = next((lv for lv in reversed(levels) if max(lv.shape) >= max_px), levels[0])
         with self.reading():
             image = Image.fromarray(level.window(0, level.shape[0], 0, level.shape[1]))
@@ -106,7 +107,7 @@ class Slide:
             raise unreachable(self.path, error) from error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.path, self.um_per_px, self._version)
+        return _reopen, (self.path, self.um_per_px, self.version)
 
     def __repr__(self) -> str:
         height, width = self.shape_px
@@ -140,14 +141,14 @@ class _LevelArray:
 
     def __init__(self, slide: Slide, index: int) -> None:
         self._slide, self._index = slide, index
-        self.shape = (*slide._pyramid[index][0].shape, 3)
+        self.shape = (*slide.pyramid[index].shape, 3)
 
     def __getitem__(self, key: tuple[slice | int, ...]) -> Pixels:
         # dask folds a caller's own slicing into the key, steps and single indices included.
         y, x, channel = [*key, slice(None), slice(None)][:3]
         (top, bottom, y), (left, right, x) = _span(y, self.shape[0]), _span(x, self.shape[1])
         with self._slide.reading():
-            window = self._slide._pyramid[self._index][0].window(top, bottom, left, right)
+            window = self._slide.pyramid[self._index].window(top, bottom, left, right)
         return window[y, x, channel]
 
 

@@ -8,8 +8,10 @@ from weakref import WeakValueDictionary
 
 from napari_cbal.records.arrays import Pixels
 
+FileVersion = tuple[Path, int, int, int]
 
-def file_version(path: Path) -> tuple[Path, int, int, int]:
+
+def file_version(path: Path) -> FileVersion:
     """A key that changes when the file is replaced."""
     status = path.stat()
     return path, status.st_size, status.st_mtime_ns, status.st_ctime_ns
