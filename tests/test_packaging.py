@@ -21,12 +21,18 @@ REQUIRED = PYPROJECT["project"]["dependencies"]
 EXTRAS = PYPROJECT["project"]["optional-dependencies"]
 LOADED_BY_OTHERS = {"imagecodecs", "openslide-bin"}  # By tifffile and openslide-python.
 
-COMMAND_WITHOUT_QT = """
+# In one process, because each would compile the kernels again.
+MAIN_JOB_WITHOUT_QT = """
 import sys
 sys.modules |= dict.fromkeys(["PyQt5", "PyQt6", "PySide6", "distributed"])
 import napari_cbal.cli.main as cli
-assert cli.__file__.startswith(sys.argv.pop(1))
-cli.main()
+assert cli.__file__.startswith(sys.argv[1])
+for command in (
+    "demo --unattended --answers 20",
+    "report cbal-demo/synthetic.cbal",
+    "export cbal-demo/synthetic.cbal labels labels.csv",
+):
+    cli.main(command.split(), standalone_mode=False)
 """
 
 
@@ -103,18 +109,11 @@ def test_the_main_job_runs_from_a_read_only_install_without_qt(installed, tmp_pa
         package.with_name("__pycache__").touch()
     (tmp_path / "home").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
-
-    def cbal(*arguments):
-        subprocess.run(
-            [sys.executable, "-c", COMMAND_WITHOUT_QT, site, *arguments],
-            cwd=tmp_path,
-            env=os.environ | nowhere | {"PYTHONPATH": str(site)},
-            check=True,
-        )
-
-    cbal("demo", "--unattended", "--answers", "20")
-    (project,) = (tmp_path / "cbal-demo").glob("*.cbal")
-    cbal("report", project)
-    cbal("export", project, "labels", "labels.csv")
+    subprocess.run(
+        [sys.executable, "-c", MAIN_JOB_WITHOUT_QT, site],
+        cwd=tmp_path,
+        env=os.environ | nowhere | {"PYTHONPATH": str(site)},
+        check=True,
+    )
     assert "<img" in (tmp_path / "report.html").read_text("utf-8")
     assert len((tmp_path / "labels.csv").read_text("utf-8").splitlines()) > 20
