@@ -29,6 +29,7 @@ Planes = list[TiffPage | TiffFrame]
 _SIDE_IMAGE = re.compile(r"(?<![a-z])(label|macro|overview|thumbnail)(?![a-z])", re.I)
 _RESOLUTION_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_CONVERTED_SAMPLES: dict[int, int] = {PHOTOMETRIC.SEPARATED: 4, PHOTOMETRIC.YCBCR: 3}
 
 # Damage is reported as a SlideError. Without a handler, tifffile would print it as well.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -42,6 +43,8 @@ def read_tiff(path: Path) -> Source:
         page = series.keyframe
         if page.compression not in TIFF.DECOMPRESSORS:
             raise damaged(path, f"its compression, {page.compression!r}, is not supported")
+        if not _has_known_colours(page):
+            raise damaged(path, "its colours are stored in a way that is not supported")
         sizes = {axis: n for axis, n in zip(series.axes, series.shape, strict=True) if n > 1}
         ome = _ome_pixels(tiff, page)
         if ome is not None or "C" in sizes:
@@ -68,7 +71,11 @@ def _whole_pages(path: Path, tiff: TiffFile) -> Iterator[TiffPage]:
     """Every page and sub-page, each checked against the size of the file."""
     truncated = damaged(path, "the file is truncated")
     size = tiff.filehandle.size
+    seen = set()
     for frame in tiff.pages:
+        if frame.offset in seen:  # tifffile would follow the links for ever.
+            raise damaged(path, "its pages are linked in a circle")
+        seen.add(frame.offset)
         top = frame.aspage()
         if max(top.subifds or [0]) >= size:
             raise truncated
@@ -81,6 +88,15 @@ def _whole_pages(path: Path, tiff: TiffFile) -> Iterator[TiffPage]:
     link = tiff.filehandle.read(tiff.tiff.offsetsize)
     if not tiff.pages or int.from_bytes(link, "little" if tiff.byteorder == "<" else "big") >= size:
         raise truncated
+
+
+def _has_known_colours(page: TiffPage) -> bool:
+    """CMYK and YCbCr are converted at 8 bits, and a palette needs a colour for every value."""
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        shape = np.shape(page.colormap)
+        return shape[:-1] == (3,) and shape[1].bit_length() > page.bitspersample
+    samples = _CONVERTED_SAMPLES.get(page.photometric)
+    return samples is None or (page.samplesperpixel, page.bitspersample) == (samples, 8)
 
 
 def _area(page: TiffPage) -> int:
