@@ -276,7 +276,7 @@ class Project:
         rest: str | None = None,
         progress: Progress = silent,
     ) -> "ImportReport":
-        """Label regions from a file of outlines, a folder of them or a napari layer, as one step.
+        """Label regions from files of outlines, a folder of them or a napari layer, as one step.
 
         `classes` maps names in the source to the project's, or to None to leave them out.
         Tissue outside the outlines stays unlabelled, unless `rest` names its class.

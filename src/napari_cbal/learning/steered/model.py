@@ -102,7 +102,8 @@ def _fit(
 ) -> SteeredModel:
     from sklearn.linear_model import LogisticRegression
 
-    fitted = LogisticRegression(C=1 / PENALTY, max_iter=1000).fit(points, labels, weights)
+    # The penalty goes in through the weights: scikit-learn's versions name it differently.
+    fitted = LogisticRegression(max_iter=1000).fit(points, labels, weights / PENALTY)
     slopes = np.zeros((points.shape[1], n_classes), np.float32)
     bias = np.full(n_classes, -np.inf, np.float32)
     bias[fitted.classes_] = 0
