@@ -139,6 +139,20 @@ def test_patient_identity_alone_gives_chance(method):
     assert np.mean([each.training_error for each in estimates]) < 0.2
 
 
+def test_an_error_above_chance_from_leaving_cases_out_is_explained():
+    table = nuclei_table(features=1, signal=0, case_effect=0)
+    estimate = cbal.estimate_error(table, method="loo")
+    assert estimate.error == np.mean(leave_out(LDA(), table) != table["diagnosis"]) > 0.7
+    assert any("as chance" in finding.text for finding in estimate.findings)
+
+
+def test_the_bootstrap_shows_the_out_of_bag_error_that_its_classes_add_up_to():
+    estimate = cbal.estimate_error(nuclei_table(), method="bootstrap632", rounds=20)
+    out_of_bag = np.mean([rate.value for rate in estimate.per_class.values()])
+    assert estimate.error == pytest.approx(0.368 * estimate.training_error + 0.632 * out_of_bag)
+    assert f"Out-of-bag error: {out_of_bag:.1%}" in repr(estimate)
+
+
 def test_the_interval_by_case_covers_where_the_binomial_one_does_not():
     rng, cases = np.random.default_rng(0), np.repeat(np.arange(25), 100)
     rates = [

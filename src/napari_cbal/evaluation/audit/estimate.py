@@ -10,6 +10,7 @@ from napari_cbal.evaluation.audit.calibration import Calibration, calibrate
 from napari_cbal.evaluation.audit.measures import TITLES, Measure, Tally, measures
 from napari_cbal.evaluation.audit.record import AuditRecord
 from napari_cbal.evaluation.audit.sample import AuditSample
+from napari_cbal.evaluation.printed import Parts, Printed
 from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.errors import NotReadyError
 
@@ -20,7 +21,7 @@ _NEED_PREVALENCE = ("ppv", "average_precision", "error_rate", "prevalence")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AuditEstimate:
+class AuditEstimate(Printed):
     """All figures are per region, and weighted to stand for all held-out regions."""
 
     target: str
@@ -64,22 +65,12 @@ class AuditEstimate:
             "record": asdict(self.record),
         }
 
-    def __repr__(self) -> str:
-        lines = [f"  {title}: {measure}" for title, measure in self.measures.items()]
-        return "\n".join([self._heading, *lines, *self.findings])
-
-    def _repr_html_(self) -> str:
-        rows = [*self.measures.items(), *(("Finding", text) for text in self.findings)]
-        table = pd.DataFrame(rows, columns=["", self._heading]).astype(str)
-        with pd.option_context("display.max_colwidth", None):
-            return str(table.to_html(index=False))
-
-    @property
-    def _heading(self) -> str:
-        return (
+    def _parts(self) -> Parts:
+        heading = (
             f"{self.target} against the rest, from {self.answered:,} regions of "
             f"{self.patients} held-out patients ({self.record.basis})"
         )
+        return [heading, "\n".join(f"{title}: {each}" for title, each in self.measures.items())]
 
 
 def estimate_from(

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtrit
 
 from napari_cbal.evaluation.audit.sample import AuditSample
+from napari_cbal.evaluation.intervals import Interval, korn_graubard
 from napari_cbal.records.arrays import Bools, Floats
 
-CONFIDENCE = 0.95
 MIN_PATIENTS = 4
 MIN_REGIONS = 5
 MIN_CONTRIBUTING_PATIENTS = 3
@@ -28,7 +27,7 @@ TITLES = {
 @dataclass(frozen=True)
 class Measure:
     value: float | None
-    interval: tuple[float, float] | None = None
+    interval: Interval | None = None
     """95%, for new patients like the held-out ones."""
     reason: str = ""
     """Why the value or the interval is missing."""
@@ -139,15 +138,5 @@ def _measure(
             worth = min(worth, regions)
         elif name == "auc":
             worth = min(worth, 2 * regions)
-        return Measure(value, _korn_graubard(value, worth, patients - 1))
+        return Measure(value, korn_graubard(value, worth, patients))
     return Measure(value, reason=reason)
-
-
-def _korn_graubard(share: float, worth: float, freedom: int) -> tuple[float, float]:
-    """Clopper and Pearson's interval, for the independent regions that the sample is worth."""
-    tail = (1 - CONFIDENCE) / 2
-    worth = max(worth, 1e-3) * (ndtri(tail) / stdtrit(freedom, tail)) ** 2
-    hits, misses = share * worth, (1 - share) * worth
-    low = betaincinv(hits, misses + 1, tail) if share > 0 else 0
-    high = betaincinv(hits + 1, misses, 1 - tail) if share < 1 else 1
-    return float(low), float(high)

@@ -4,23 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
 
+from napari_cbal.evaluation.intervals import Interval, clopper_pearson, korn_graubard
 from napari_cbal.records.arrays import Floats, Ints
-
-Interval = tuple[float, float]
 
 
 def binomial_standard_error(error: float, objects: float) -> float:
     return math.sqrt(error * (1 - error) / objects)
-
-
-def binomial_interval(error: float, objects: float) -> Interval:
-    """Clopper and Pearson's. Counts need not be whole."""
-    wrong, right = error * objects, (1 - error) * objects
-    low = betaincinv(wrong, right + 1, 0.025) if wrong > 1e-9 else 0
-    high = betaincinv(wrong + 1, right, 0.975) if right > 1e-9 else 1
-    return float(low), float(high)
 
 
 @dataclass(frozen=True)
@@ -65,6 +55,5 @@ def error_rate(losses: Floats, cases: Ints, value: float | None = None) -> Rate:
             effective = n if variance == 0 else min(n, mean * (1 - mean) / variance)
         else:  # Nothing shows how alike a case's objects are, so take them as wholly alike.
             effective = n_cases
-        effective *= (stdtrit(n - 1, 0.975) / stdtrit(n_cases - 1, 0.975)) ** 2
-        interval = binomial_interval(value, effective)
-    return Rate(value, interval, binomial_interval(value, n), n, n_cases)
+        interval = korn_graubard(value, effective, n_cases, n)
+    return Rate(value, interval, clopper_pearson(value, n), n, n_cases)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_cbal.evaluation.bartels.error_rates import Interval, Rate, in_words
+from napari_cbal.evaluation.bartels.error_rates import Rate, in_words
 from napari_cbal.evaluation.bartels.objects import Finding
-from napari_cbal.evaluation.bartels.printed import Printed
+from napari_cbal.evaluation.intervals import Interval
+from napari_cbal.evaluation.printed import Parts, Printed
 from napari_cbal.records.estimation import Estimation, Method
 
 METHOD_TITLES: dict[Method, str] = {
@@ -39,6 +40,7 @@ class ErrorEstimate(Printed):
     per_case: Rate
     """A case goes to the class of most of its objects, once for each class that it holds."""
     per_class: Mapping[str, Rate]
+    """Under the bootstrap, these and `per_case` are out of bag, with no apparent error mixed in."""
     training_error: float
     validation_error: float | None
     training_matrix: pd.DataFrame
@@ -78,7 +80,7 @@ class ErrorEstimate(Printed):
         """The standard deviation of the folds' errors. None where there is one test set."""
         return float(self.folds["error"].std()) if len(self.folds) > 1 else None
 
-    def summary(self) -> list[str | pd.DataFrame]:
+    def _parts(self) -> Parts:
         rate = self.per_object
         lines = [
             f"{METHOD_TITLES[self.settings.method]}: error {rate.value:.1%}, on {rate.objects:,} "
@@ -92,6 +94,12 @@ class ErrorEstimate(Printed):
             *(f"Error on {name}: {each}" for name, each in self.per_class.items()),
             f"Training error: {self.training_error:.1%}",
         ]
+        if self.settings.method.startswith("bootstrap"):
+            matrix = self.test_matrix.to_numpy()
+            lines.append(
+                f"Out-of-bag error: {1 - matrix.trace() / matrix.sum():.1%}, as in the test matrix "
+                "and the errors by case and class"
+            )
         if self.validation_error is not None:
             lines.append(f"Validation error: {self.validation_error:.1%}")
         if self.fold_spread is not None:
@@ -102,7 +110,7 @@ class ErrorEstimate(Printed):
         if self.settings.method == "apparent":
             del matrices["test"]
         shown = pd.concat({name: _with_shares(each) for name, each in matrices.items()}, axis=1)
-        parts: list[str | pd.DataFrame] = ["\n".join(lines), shown]
+        parts: Parts = ["\n".join(lines), shown]
         if self.coefficients is not None:
             parts.append(self.coefficients.map("{:.4g}".format))
         if self.sites is not None:
@@ -172,7 +180,7 @@ class Comparison(Printed):
         names = ["error", "low", "high", "binomial_low", "binomial_high", "case_error", "cases"]
         return pd.DataFrame.from_dict(rows, "index", columns=names).rename_axis("method")
 
-    def summary(self) -> list[str | pd.DataFrame]:
+    def _parts(self) -> Parts:
         rows = {
             METHOD_TITLES[method]: (
                 f"{each.error:.1%}",

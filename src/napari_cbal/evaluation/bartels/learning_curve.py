@@ -11,10 +11,11 @@ import pandas as pd
 
 from napari_cbal.evaluation.bartels.case_splits import require_cases, shuffled_strata
 from napari_cbal.evaluation.bartels.error_estimate import trainer_for
-from napari_cbal.evaluation.bartels.error_rates import Interval, in_words
+from napari_cbal.evaluation.bartels.error_rates import in_words
 from napari_cbal.evaluation.bartels.objects import Finding, Objects, read_objects
-from napari_cbal.evaluation.bartels.printed import Printed
 from napari_cbal.evaluation.bartels.resampling import Tally
+from napari_cbal.evaluation.intervals import Interval
+from napari_cbal.evaluation.printed import Parts, Printed
 from napari_cbal.records.arrays import Floats, Ints
 from napari_cbal.records.errors import SettingsError, TableError
 from napari_cbal.records.estimation import Estimation
@@ -97,7 +98,7 @@ class LearningCurve(Printed):
             text += " That is uncertain: the curve may level off above the target."
         return text
 
-    def summary(self) -> list[str | pd.DataFrame]:
+    def _parts(self) -> Parts:
         law = self.law
         lines = [
             f"Learning curve: error = {law.asymptote:.3f} + {law.constant:.3g} / "

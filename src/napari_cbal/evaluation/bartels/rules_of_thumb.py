@@ -92,11 +92,16 @@ def about_the_test(method: Method, outcome: Outcome, rate: Rate) -> Iterator[Fin
     sizes = matrix.sum(axis=1)
     guessing = 1 - sizes.max() / sizes.sum()
     if (rate.interval or rate.binomial_interval)[1] >= guessing:
-        yield Finding(
-            "chance",
+        text = (
             f"The rule is not shown to beat calling everything {sizes.idxmax()!r}, which has an "
-            f"error of {guessing:.1%}.",
+            f"error of {guessing:.1%}."
         )
+        if method in ("kfold", "loo") and test > guessing + NOTICEABLE_DROP:
+            text += (
+                " Leaving cases out makes their class rarer in training, so features without "
+                f"signal can come out worse than that. Read {test:.1%} as chance."
+            )
+        yield Finding("chance", text)
     elif missed := list(sizes.index[np.diag(matrix) < sizes / 2]):
         yield Finding("class missed", f"Most objects of {listed(missed)} are assigned wrongly.")
     if untested := list(sizes.index[sizes == 0]):

@@ -1,22 +1,23 @@
 """The result of a simulated experiment, and its curves."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 from scipy.stats import t as student
 
+from napari_cbal.evaluation.experiments.replay import PREDICTED_LEVELS
 from napari_cbal.evaluation.experiments.trials import FULL
+from napari_cbal.evaluation.printed import Parts, as_html, as_text
 from napari_cbal.learning.planning.stopping import published_stop
 from napari_cbal.records.arrays import Floats
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.experiment import Axis, ExperimentSettings
 
 METRICS = ("auc", "ap", "accuracy")
-COSTS = ("cost", "predicted", "predicted_low", "predicted_high")
 FIRST_LANDMARK = 20
+_AT_STOP = ["round", "annotations", "auc"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +70,7 @@ class Simulation:
         cost = rows.pivot_table("cost", ["method", "round"], "trial", sort=False)
         table = _band(cost.reindex(columns=range(self.settings.trials)).dropna(), "cost")
         if "predicted" in rows:
-            table = table.join(rows.groupby(["method", "round"])[list(COSTS[1:])].median())
+            table = table.join(rows.groupby(["method", "round"])[list(PREDICTED_LEVELS)].median())
         return table.reset_index()
 
     def cost_accuracy(self) -> pd.DataFrame:
@@ -118,19 +119,16 @@ class Simulation:
         )
 
     def describe(self, axis: Axis = "annotations") -> str:
-        table = self.headline(axis).round(3).to_string(index=False, na_rep="")
-        return "\n".join([self.title, table, *self.notes])
+        return as_text(self._parts(axis), self.notes)
 
     def __repr__(self) -> str:
         return self.describe()
 
     def _repr_html_(self) -> str:
-        table = self.headline().round(3).to_html(index=False, na_rep="")
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        return f"<p><b>{escape(self.title)}</b></p>{table}{notes}"
+        return as_html(self._parts("annotations"), self.notes)
 
-
-_AT_STOP = ["round", "annotations", "auc"]
+    def _parts(self, axis: Axis) -> Parts:
+        return [self.title, self.headline(axis).round(3).set_index("method").rename_axis(None)]
 
 
 def _band(by_trial: pd.DataFrame, name: str) -> pd.DataFrame:
