@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 import tifffile
+import zarr
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from napari.layers import Image, Labels
@@ -18,6 +19,7 @@ from skimage import color, draw, feature, measure
 import napari_cbal as cbal
 from napari_cbal.features.nuclei import masks as nuclei_masks
 from napari_cbal.features.nuclei.measure import NUCLEUS_FEATURES
+from tests.slides.vendor_files import write_scn
 
 UM = 0.25
 
@@ -113,6 +115,10 @@ def test_every_form_of_input_gives_the_same_table(scene, tmp_path, monkeypatch):
     Picture.fromarray(color.gray2rgba(labels.astype(np.uint8))).save(tmp_path / "colour.png")
     tifffile.imwrite(tmp_path / "mask.tif", labels, tile=(64, 64), compression="zlib")
     np.save(tmp_path / "mask.npy", labels)
+    zarr.create_array(tmp_path / "mask.zarr", data=labels, chunks=(64, 64))
+    pyramid = zarr.open_group(tmp_path / "mask.ome.zarr", zarr_format=2)
+    for level, step in enumerate((1, 2)):
+        pyramid.create_array(str(level), data=labels[None, None, None, ::step, ::step].copy())
     monkeypatch.setattr(nuclei_masks, "_BLOCK_PX", 100)  # So that nuclei straddle blocks.
     world = {"scale": (250, 250), "translate": (900, 50), "units": "nm"}
     tables = [
@@ -120,6 +126,8 @@ def test_every_form_of_input_gives_the_same_table(scene, tmp_path, monkeypatch):
             measured(tmp_path / "image.png", tmp_path / name)
             for name in ("mask.png", "colour.png", "mask.tif", "mask.npy")
         ),
+        *(measured(image, tmp_path / name) for name in ("mask.zarr", "mask.ome.zarr")),
+        measured(image, Labels(labels[None])),
         measured(cbal.open_slide(tmp_path / "image.png", UM), labels > 0, um_per_px=None),
         measured(da.from_array(image / 255, 64), da.from_array(labels.astype(float), 64)),
         measured(Image(image, **world), Labels(labels, **world), um_per_px=None),
@@ -176,6 +184,26 @@ def test_qupath_cells_give_their_nuclei_and_classes(scene, tmp_path):
     mask[20:36, 90:110] = True
     names = ["y_px", "x_px", *NUCLEUS_FEATURES]
     pd.testing.assert_frame_equal(table[names].iloc[:1], measured(scene[0], mask)[names])
+
+
+def test_qupath_counts_from_the_slides_bounds_and_a_mask_from_its_corner(scene, tmp_path):
+    write_scn(tmp_path / "a.scn", scene[0], origin_px=(200, 100))
+    slide = cbal.open_slide(tmp_path / "a.scn", UM)
+    top, left = slide.bounds_origin_px
+    assert 0 < min(top, left) < max(top, left)
+    detection = {
+        "type": "Feature",
+        "geometry": shapely.box(24, 26, 36, 34).__geo_interface__,
+        "properties": {"objectType": "detection"},
+    }
+    (tmp_path / "cells.geojson").write_text(json.dumps([detection]))
+    mask = np.zeros(slide.shape_px, bool)
+    mask[top + 26 : top + 34, left + 24 : left + 36] = True
+    table = measured(slide, tmp_path / "cells.geojson")
+    pd.testing.assert_frame_equal(table, measured(slide, mask), check_dtype=False)
+    assert table["od_mean"][0] == pytest.approx(
+        -np.log10(scene[0][26:34, 24:36] / 255).mean(), abs=0.02
+    )
 
 
 def test_nuclei_on_a_corrupt_tile_are_left_out_and_counted(scene, tmp_path):

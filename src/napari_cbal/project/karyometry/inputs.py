@@ -1,31 +1,21 @@
-"""Whatever users have as an image or as labels, and how the two lie on each other.
+"""Whatever users have as an image or as labels, read window by window."""
 
-napari's layers are recognised by their attributes, since only the window may import napari.
-"""
-
-import math
 import os
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from napari_cbal.features.nuclei.masks import Placement
 from napari_cbal.features.nuclei.measure import Picture
-from napari_cbal.records.arrays import Bools, Floats, Pixels
+from napari_cbal.project.karyometry.placement import is_layer, layer_um_per_px
+from napari_cbal.records.arrays import Bools, Pixels
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.slides.opening import open_slide
 from napari_cbal.slides.slide import Slide
 from napari_cbal.slides.source import GLASS, CorruptTile
 
 MAX_UM_PER_PX = 10
-_MAX_MASK_STEP_PX = 64
-
-
-def is_layer(thing: Any) -> bool:
-    return hasattr(thing, "data_to_world")
 
 
 def as_array(thing: Any, name: str) -> Any:
@@ -57,8 +47,8 @@ def as_image(image: Any, um_per_px: float | None) -> tuple[Picture, tuple[int, i
             f"The image has shape {array.shape} and type {array.dtype}. Pass one brightfield "
             "plane, grey or RGB, as uint8 or as floats from 0 to 1; or pass the file's path."
         )
-    if um_per_px is None and is_layer(image) and (frame := _Frame.of(image)).in_um:
-        um_per_px = frame.step
+    if um_per_px is None and is_layer(image):
+        um_per_px = layer_um_per_px(image)
     if um_per_px is None:
         raise SettingsError(
             "The image states no pixel size. Pass um_per_px, the side of a pixel in µm."
@@ -103,16 +93,19 @@ class LabelImage:
 
     def __init__(self, array: Any, name: str) -> None:
         self._array, self._name = array, name
-        self.shape: tuple[int, int] = array.shape[:2]
-        is_coloured = array.shape[2:] in ((2,), (3,), (4,)) and array.dtype == np.uint8
-        if not (is_coloured or (len(array.shape) == 2 and array.dtype.kind in "biuf")):
+        # OME-Zarr keeps axes for time, channel and depth even where each has one entry.
+        self._plane = (0,) * (len(array.shape) - 2) if set(array.shape[:-2]) == {1} else ()
+        shape = array.shape[len(self._plane) :]
+        self.shape: tuple[int, int] = shape[:2]
+        is_coloured = shape[2:] in ((2,), (3,), (4,)) and array.dtype == np.uint8
+        if not (is_coloured or (len(shape) == 2 and array.dtype.kind in "biuf")):
             raise SettingsError(
                 f"{name} has shape {array.shape} and type {array.dtype}. Pass one plane of labels."
             )
 
     def __getitem__(self, key: tuple[slice, slice]) -> Any:
         try:
-            window = np.asarray(self._array[key])
+            window = np.asarray(self._array[*self._plane, *key])
         except (OSError, RuntimeError, ValueError) as error:
             raise SettingsError(f"{self._name} cannot be read ({error}). Save it again.") from error
         if window.ndim == 3:
@@ -127,68 +120,3 @@ class LabelImage:
                 f"{self._name} holds fractions, not labels. Threshold it, or segment it first."
             )
         return window.astype(np.int64) if window.dtype.kind == "f" else window
-
-
-@dataclass(frozen=True)
-class _Frame:
-    """Where an array lies in napari's world."""
-
-    corner: Floats
-    step: float
-    in_um: bool
-
-    @staticmethod
-    def of(layer: Any) -> "_Frame":
-        origin, down, across = (np.array(layer.data_to_world(p)) for p in ((0, 0), (1, 0), (0, 1)))
-        axes = np.array([down - origin, across - origin])
-        if not (axes[0, 0] > 0 and np.allclose(axes / axes[0, 0], np.eye(2), atol=1e-3)):
-            raise SettingsError(
-                f"Layer {layer.name!r} is rotated, flipped or stretched. Give it one scale for "
-                "both axes, and no rotation."
-            )
-        unit = 1 * layer.units[-1]
-        in_um = bool(unit.is_compatible_with("um"))
-        factor = unit.to("um").magnitude if in_um else 1
-        return _Frame((origin - axes[0, 0] / 2) * factor, float(axes[0, 0] * factor), in_um)
-
-
-def place_labels(labels: Any, shape: tuple[int, int], image: Any, picture: Picture) -> Placement:
-    """A layer lies where napari draws it. Anything else covers the whole image."""
-    if not is_layer(labels):
-        return Placement(step_px=_covering_step(shape, picture.shape_px))
-    frame = _Frame.of(labels)
-    if is_layer(image):
-        under = _Frame.of(image)
-        if under.in_um != frame.in_um:  # Then napari ignores units.
-            frame, under = (_as_drawn(each) for each in (labels, image))
-    else:
-        # With no image layer to show what the world's unit is, pixels and µm are both usual.
-        extent_px = frame.step * shape[0] / picture.um_per_px
-        in_um = frame.in_um or math.isclose(extent_px, picture.shape_px[0], rel_tol=0.01)
-        step = picture.um_per_px if in_um else 1
-        under = _Frame(np.full(2, -step / 2), step, in_um)
-    origin_y, origin_x = np.round((frame.corner - under.corner) / under.step, 6).tolist()
-    step_px = round(frame.step / under.step, 9)
-    if step_px > _MAX_MASK_STEP_PX:
-        raise SettingsError(
-            f"A pixel of layer {labels.name!r} covers {step_px:.0f} of the image's, too many for "
-            "nuclei. Check its scale, or choose another layer."
-        )
-    return Placement((origin_y, origin_x), step_px)
-
-
-def _as_drawn(layer: Any) -> _Frame:
-    corner, opposite = (np.array(layer.data_to_world((side, side))) for side in (-0.5, 0.5))
-    return _Frame(corner, float(opposite[0] - corner[0]), in_um=False)
-
-
-def _covering_step(shape: tuple[int, int], image_shape: tuple[int, int]) -> int:
-    step = max(round(image_shape[0] / max(shape[0], 1)), 1)
-    gaps = np.abs(np.divide(image_shape, step) - shape)
-    if step > _MAX_MASK_STEP_PX or gaps.max() >= 1:
-        raise SettingsError(
-            f"The mask is {shape[1]:,} × {shape[0]:,} pixels, and the image {image_shape[1]:,} × "
-            f"{image_shape[0]:,}. Pass a mask of the image's size or a whole fraction of it, or a "
-            "Labels layer whose scale and translate place it."
-        )
-    return step

@@ -21,7 +21,8 @@ from napari_cbal.features.nuclei.masks import (
     nuclei_in_outlines,
 )
 from napari_cbal.features.nuclei.measure import Picture, measure_batch
-from napari_cbal.project.karyometry.inputs import LabelImage, as_array, as_image, place_labels
+from napari_cbal.project.karyometry.inputs import LabelImage, as_array, as_image
+from napari_cbal.project.karyometry.placement import place_labels
 from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.progress import Progress, silent
 
