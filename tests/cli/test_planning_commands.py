@@ -35,6 +35,7 @@ def test_cost_of_a_project_that_is_open_elsewhere(project, answer):
         ["--rates", "a=4"],
         ["--rates", "a=0"],
         ["--rates", "a=.1", "--rounds", 0],
+        ["--rates", "a=.1", "--seconds", "nan", "--json"],
     ],
 )
 def test_a_mistake_is_one_line(arguments):

@@ -12,6 +12,7 @@ import pandas as pd
 from napari_cbal.evaluation.audit.estimate import AuditEstimate
 from napari_cbal.exchange.whole_file import whole_file
 from napari_cbal.learning.models import Model
+from napari_cbal.learning.planning.rates import is_timed
 from napari_cbal.project import labelling
 from napari_cbal.project.auditing.areas import patient_areas, slide_areas
 from napari_cbal.project.auditing.audit import audits
@@ -28,7 +29,6 @@ from napari_cbal.report.study import SlidePicture, Study
 
 MAX_PICTURES = 150  # Keeps the file small enough to send by mail.
 PICTURE_PX = 480
-PAUSE_SECONDS = 120
 _LIBRARIES = ("napari-cbal", "numpy", "scipy", "scikit-learn", "scikit-image", "tifffile")
 
 
@@ -84,7 +84,6 @@ def _study(workspace: Workspace, trainer: Trainer, progress: Progress) -> Study:
         patients=patient_areas(slides),
         pictures=pictures,
         cost=_cost(workspace),
-        pause_seconds=PAUSE_SECONDS,
         notes=_notes(slides, pictures, found),
         versions={name: version(name) for name in _LIBRARIES}
         | {"Python": platform.python_version()},
@@ -114,12 +113,13 @@ def _cost(workspace: Workspace) -> pd.DataFrame:
     log = log[log["action"].isin(["label", "skip"])]
     # This is how an audit skips a region without erasing the label that it had.
     skips = (log["action"] == "skip") | ((log["chosen_by"] == "audit") & ~log["kept"])
+    timed = is_timed(log["seconds"].to_numpy(float))
     counts = {
         "labels": ~skips,
         "targets": ~skips & (log["label"] == workspace.classes[0]),
         "skips": skips,
-        "timed": log["seconds"] > 0,
-        "minutes": log["seconds"].clip(upper=PAUSE_SECONDS) / 60,
+        "timed": timed,
+        "minutes": log["seconds"].where(timed, 0) / 60,
     }
     return pd.DataFrame(counts).groupby(log["chosen_by"], sort=False).sum()
 

@@ -43,6 +43,5 @@ class Study:
     pictures: Sequence[SlidePicture]
     cost: pd.DataFrame
     """By `chosen_by`: labels, targets, skips, timed, minutes."""
-    pause_seconds: float
     notes: Sequence[str]
     versions: Mapping[str, str]

@@ -11,11 +11,13 @@ from napari_cbal.learning.planning.cost import annotations_needed, check_certain
 from napari_cbal.learning.planning.outlook import PATHS, Outlook
 from napari_cbal.learning.planning.rates import Pace
 from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.errors import SettingsError
 from napari_cbal.records.history import History
 from napari_cbal.records.planning import Expected, Forecast
 from napari_cbal.records.strategy import Strategy
 
 MAX_ROUNDS = 100_000
+MAX_SECONDS = 3600
 MAX_STEPS = 40  # Further rounds are simulated several at a time.
 KNOWN_RATES = 1e24  # As evidence, in answers.
 FEW_ANSWERS = 10
@@ -63,6 +65,8 @@ def forecast_at(
     """The cost of rounds that are filled by random draws at known rates, before any answer."""
     check_certainty(certainty)
     check_count("rounds", rounds, MAX_ROUNDS, least=1)
+    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+        raise SettingsError(f"seconds is {seconds!r}. Give a time above 0, up to {MAX_SECONDS:,}.")
     median, low, high, at_most = (
         annotations_needed(quota, rates, level, pool_size) for level in _levels(certainty)
     )

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.arrays import Bools, Floats, Ints
 from napari_cbal.records.strategy import Strategy
 
 # As if these answers had been given: before any real one, the rare class is about 4% of a random
@@ -43,6 +43,13 @@ def asks_by_model(strategy: Strategy) -> bool:
     return strategy.name == "steered" or (strategy.asks_in_band and strategy.margin < 0.5)
 
 
+def is_timed(seconds: Floats) -> Bools:
+    """Which answers show a person at work: neither a script's, nor drawn out by a break."""
+    by_hand = seconds > SCRIPTED_SECONDS
+    usual = float(np.median(seconds[by_hand])) if by_hand.any() else 0
+    return by_hand & (seconds <= max(BREAK_SECONDS, BREAK_FACTOR * usual))
+
+
 @dataclass(frozen=True)
 class Pace:
     seconds: float
@@ -56,6 +63,6 @@ class Pace:
         timed = seconds[seconds > SCRIPTED_SECONDS][-PACE_MEMORY:].astype(float)
         if len(timed) < MIN_TIMED:
             return cls(ASSUMED_SECONDS, ASSUMED_PACE_ERROR, True)
-        timed = timed[timed <= max(BREAK_SECONDS, BREAK_FACTOR * float(np.median(timed)))]
+        timed = timed[is_timed(timed)]
         mean = float(timed.mean())
         return cls(mean, float(timed.std(ddof=1) / mean / np.sqrt(len(timed))), False)
