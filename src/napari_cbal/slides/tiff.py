@@ -93,7 +93,7 @@ def _whole_pages(path: Path, tiff: TiffFile) -> Iterator[TiffPage]:
 def _has_known_colours(page: TiffPage) -> bool:
     """CMYK and YCbCr are converted at 8 bits, and a palette needs a colour for every value."""
     if page.photometric == PHOTOMETRIC.PALETTE:
-        shape = np.shape(page.colormap)
+        shape = () if page.colormap is None else page.colormap.shape
         return shape[:-1] == (3,) and shape[1].bit_length() > page.bitspersample
     samples = _CONVERTED_SAMPLES.get(page.photometric)
     return samples is None or (page.samplesperpixel, page.bitspersample) == (samples, 8)
