@@ -38,6 +38,15 @@ def test_a_qupath_table_works_as_it_is(evaluate):
     np.testing.assert_allclose(pd.read_csv("scores.csv")["score"], expected.objects["score"])
 
 
+def test_written_scores_keep_the_tables_own_score_column(evaluate):
+    table = nuclei_table().rename(columns={"f0": "score"})
+    table.to_csv("t.csv", index=False)
+    evaluate("t.csv --method holdout --scores out.csv")
+    written, tested = pd.read_csv("out.csv"), cbal.estimate_error(table, method="holdout").objects
+    np.testing.assert_allclose(written["score"], tested["score"])
+    np.testing.assert_allclose(written["score_given"], table["score"][tested.index])
+
+
 @pytest.mark.parametrize(
     ("flags", "printed", "drawn"),
     [

@@ -20,12 +20,9 @@ scheduler_flag = click.option(
 )
 
 
-def setting_flag(
-    schema: type[Settings], name: str, kind: Any, flag: str | None = None
-) -> Callable[[Command], Command]:
+def setting_flag(schema: type[Settings], name: str, kind: Any) -> Callable[[Command], Command]:
     """A flag whose default and help come from the schema."""
-    field = schema.model_fields[name]
-    flag = flag or f"--{name.replace('_', '-')}"
+    field, flag = schema.model_fields[name], f"--{name.replace('_', '-')}"
     return click.option(
         flag, name, type=kind, is_flag=kind is bool, default=field.default, help=field.description
     )
@@ -52,13 +49,20 @@ def progress_bar(title: str) -> Iterator[Progress]:
             bar.close()
 
 
-def print_result(result: Mapping[str, Any], as_json: bool) -> None:
+def print_result(result: Mapping[str, Any], as_json: bool, text: str | None = None) -> None:
+    """As JSON, or else as `text`, which by default has a line for each entry."""
     if as_json:
-        click.echo(json.dumps(result, indent=2, default=str))
-        return
-    width = max(map(len, result))
-    for name, value in result.items():
-        click.echo(f"{name.replace('_', ' '):{width}}  {_in_words(value)}")
+        text = json.dumps(result, indent=2, default=str)
+    elif text is None:
+        width = max(map(len, result))
+        text = "\n".join(
+            f"{name.replace('_', ' '):{width}}  {_in_words(each)}" for name, each in result.items()
+        )
+    click.echo(text)
+
+
+def print_files(files: list[Path], as_json: bool) -> None:
+    print_result({"files": files}, as_json, "\n".join(f"Wrote {file}" for file in files))
 
 
 def _in_words(value: Any) -> str:

@@ -24,11 +24,7 @@ from napari_cbal.records.experiment import PAPER_ROUNDS
 @click.option("--certainty", type=float, default=0.95, help="How sure the figures must be.")
 @click.option("--budget", type=int, help="Say what this many annotations buy at each class ratio.")
 @click.option("--pool-size", type=int, help="Regions to draw from, if there is no project.")
-@click.option(
-    "--seconds",
-    type=click.FloatRange(0, 3600, min_open=True),
-    help="Seconds an answer, if there is no project.",
-)
+@click.option("--seconds", type=float, help="Seconds an answer, if there is no project.")
 @json_flag
 def cost(
     project: Path | None,
@@ -71,10 +67,7 @@ def cost(
         result = {"budget": budget, "rates": rates, "buys": bought.to_dict("records")}
         shares = ", ".join(f"{name} {rate:.1%}" for name, rate in rates.items())
         text = f"{budget:,} annotations at {shares} buy:\n{bought.to_string(index=False)}"
-    if as_json:
-        print_result(result, as_json)
-    else:
-        click.echo(text)
+    print_result(result, as_json, text)
 
 
 def _completed(rates: dict[str, float], quota: dict[str, int]) -> dict[str, float]:

@@ -70,6 +70,8 @@ def evaluate(
         raise click.UsageError("Give only one of --compare, --curve and --scores.")
     if plot and plot.suffix.lower() not in _PLOT_SUFFIXES:
         raise click.UsageError(f"--plot {plot} must end in {', '.join(_PLOT_SUFFIXES)}.")
+    if um_per_px is not None and not measure:
+        raise click.UsageError("--um-per-px goes with --measure.")
     paths = [each.resolve() for each in (table, measure, scores) if each]
     if len(set(paths)) < len(paths):
         raise click.UsageError("TABLE, --measure and --scores must be different files.")
@@ -92,15 +94,13 @@ def evaluate(
         else:
             estimate = cbal.compare_estimates if compare else cbal.estimate_error
             result = estimate(objects, progress=progress, **options)
-    if as_json:
-        print_result(result.to_dict(), as_json)
-    else:
-        click.echo(repr(result))
+    print_result(result.to_dict(), as_json, repr(result))
     if scores:
         tested = result.objects.drop(columns=["case", "label"])
-        write_table(objects.loc[tested.index].assign(**tested), scores)
+        given = objects.loc[tested.index].rename(columns={name: f"{name}_given" for name in tested})
+        write_table(given.assign(**tested), scores)
     if plot:
-        _draw(result, plot, compare, curve)
+        _draw(result, plot)
 
 
 def _read(path: Path, options: dict[str, Any]) -> "pd.DataFrame":
@@ -123,15 +123,16 @@ def _measured(path: Path, case: str | None, um_per_px: float | None) -> "pd.Data
     return nuclei
 
 
-def _draw(result: Any, path: Path, compare: bool, curve: bool) -> None:
+def _draw(result: Any, path: Path) -> None:
+    from napari_cbal.evaluation.bartels.error_results import Comparison, ErrorEstimate
     from napari_cbal.exchange.whole_file import whole_file
     from napari_cbal.report import error_plots
 
-    if curve:
-        figure = error_plots.learning_curve_figure(result)
+    if isinstance(result, ErrorEstimate):
+        figure = error_plots.case_scores_figure(result)
+    elif isinstance(result, Comparison):
+        figure = error_plots.comparison_figure(result)
     else:
-        figure = (error_plots.comparison_figure if compare else error_plots.case_scores_figure)(
-            result
-        )
+        figure = error_plots.learning_curve_figure(result)
     with whole_file(path) as draft:
         figure.savefig(draft, dpi=200)

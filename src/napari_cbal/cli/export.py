@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 import napari_cbal as cbal
-from napari_cbal.cli.console import PATH, json_flag, print_result, progress_bar
+from napari_cbal.cli.console import PATH, json_flag, print_files, progress_bar
 from napari_cbal.project.exports.kinds import FORMATS, KINDS
 
 _KINDS = "\n".join(
@@ -35,10 +35,3 @@ def export(
     with cbal.Project.open(project) as opened, progress_bar("Exporting") as progress:
         files = opened.export(what, out, slides=slides or None, format=format_, progress=progress)
     print_files(files, as_json)
-
-
-def print_files(files: list[Path], as_json: bool) -> None:
-    if as_json:
-        print_result({"files": files}, as_json)
-    else:
-        click.echo("\n".join(f"Wrote {file}" for file in files))

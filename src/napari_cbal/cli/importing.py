@@ -49,7 +49,4 @@ def import_(
         report = opened.import_annotations(
             source, slide=slide, classes=classes, rest=rest, progress=progress
         )
-    if as_json:
-        print_result(asdict(report), as_json)
-    else:
-        click.echo(report)
+    print_result(asdict(report), as_json, str(report))

@@ -7,8 +7,7 @@ from pathlib import Path
 import click
 
 import napari_cbal as cbal
-from napari_cbal.cli.console import PATH, json_flag, progress_bar, scheduler_flag
-from napari_cbal.cli.export import print_files
+from napari_cbal.cli.console import PATH, json_flag, print_files, progress_bar, scheduler_flag
 from napari_cbal.project.exports.kinds import KINDS
 
 _EXTRAS = {
