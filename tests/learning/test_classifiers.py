@@ -71,3 +71,29 @@ def test_the_operating_point_does_not_favour_the_common_class():
     assert accuracy_at(0.2, is_rare, scores, 0.5) == pytest.approx(
         {"sensitivity": 1, "specificity": 0.9, "accuracy": 0.95}
     )
+
+
+def test_the_tree_does_not_take_outliers_for_a_rare_class_that_lies_amid_the_rest():
+    def drawn(random, common, rare, spread):
+        points = np.vstack(
+            [random.normal(0, spread, (common, 8)), random.normal(0, 0.6, (rare, 8))]
+        )
+        return points, np.arange(common + rare) >= common
+
+    aucs = []
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        tree = cbal.ProbabilisticBoostingTree(random_state=0).fit(*drawn(random, 76, 8, 1))
+        points, is_rare = drawn(random, 300, 100, 3)
+        aucs.append(roc_auc_score(is_rare, tree.predict_proba(points)[:, 1]))
+    assert np.mean(aucs) > 0.7
+
+
+def test_the_tree_ranks_a_class_that_is_too_rare_ever_to_be_called():
+    random = np.random.default_rng(0)
+    is_rare = random.random(6000) < 0.04
+    points = (random.random((6000, 3)) < np.where(is_rare, 0.7, 0.4)[:, None]).astype(float)
+    tree = cbal.ProbabilisticBoostingTree(random_state=0).fit(points[:3000], is_rare[:3000])
+    assert not tree.predict(points).any()
+    ours, best = tree.predict_proba(points[3000:])[:, 1], points[3000:].sum(axis=1)
+    assert roc_auc_score(is_rare[3000:], ours) > roc_auc_score(is_rare[3000:], best) - 0.03

@@ -111,24 +111,32 @@ class ProbabilisticBoostingTree(ClassifierMixin, BaseEstimator):  # type: ignore
 
     def _grow(self, features: Floats, codes: Ints, weights: Floats, depth: int) -> _Node:
         weights = weights / weights.sum()
-        leaf = _Node(np.bincount(codes, weights, len(self.classes_)).astype(float))
+        leaf = self._leaf(codes, weights)
         if depth == self.max_depth or np.count_nonzero(leaf.shares) < 2:
             return leaf
         cuts = _Cuts(features)
         if not cuts.possible.any():
             return leaf
         stumps = _boost(cuts, _two_groups(cuts, codes, weights), weights, self.n_stumps)
+        if not len(stumps.votes):
+            return leaf
         right = stumps.chance_of_right(features, np.arange(len(codes)))
         branches = [(chance, self._takes(chance)) for chance in (1 - right, right)]
-        if not len(stumps.votes) or not all(rows.any() for _, rows in branches):
-            return leaf
-        in_both = branches[0][1] & branches[1][1]
-        children = [
-            self._grow(features[rows], codes[rows], np.where(in_both, chance, 1)[rows], depth + 1)
-            for chance, rows in branches
-        ]
+        if all(rows.any() for _, rows in branches):
+            in_both = branches[0][1] & branches[1][1]
+            children = [
+                self._grow(
+                    features[rows], codes[rows], np.where(in_both, chance, 1)[rows], depth + 1
+                )
+                for chance, rows in branches
+            ]
+        else:  # A rare class may lead nowhere, yet the stumps rank it.
+            children = [self._leaf(codes, weights * chance) for chance, _ in branches]
         placed = _Stumps(self.columns_[stumps.columns], stumps.thresholds, stumps.votes)
         return _Node(leaf.shares, (placed, children[0], children[1]))
+
+    def _leaf(self, codes: Ints, weights: Floats) -> _Node:
+        return _Node(np.bincount(codes, weights, len(self.classes_)) / weights.sum())
 
     def _takes(self, chance: Floats) -> Bools:
         return chance >= 0.5 - self.overlap
@@ -172,8 +180,7 @@ def _boost(cuts: _Cuts, goes_right: Bools, weights: Floats, n_stumps: int) -> _S
     signs, columns, thresholds, votes = np.where(goes_right, 1.0, -1.0), [], [], []
     smoothing = 0.5 / len(signs)  # A stump that makes no mistake on few rows is not infallible.
     for _ in range(n_stumps):
-        signed = weights * signs
-        column, threshold = cuts.best(abs(signed.sum() / 2 - cuts.below(signed)))
+        column, threshold = _stump(cuts, signs, weights)
         agrees = signs * np.where(cuts.features[:, column] > threshold, 1, -1)
         wrong, right = weights[agrees < 0].sum(), weights[agrees > 0].sum()
         if min(wrong, right) > MAX_STUMP_ERROR:
@@ -186,3 +193,16 @@ def _boost(cuts: _Cuts, goes_right: Bools, weights: Floats, n_stumps: int) -> _S
         weights = weights * np.exp(-votes[-1] * agrees)
         weights /= weights.sum()
     return _Stumps(np.array(columns, int), np.array(thresholds), np.array(votes))
+
+
+def _stump(cuts: _Cuts, signs: Floats, weights: Floats) -> tuple[int, float]:
+    """The cut with the least Gini impurity. If one class leads on both sides, it is no cut.
+
+    Where a rare class lies amid a common one, the cut with the fewest errors would lop off an
+    outlier, and so teach that whatever lies far from the training set is rare.
+    """
+    signed = weights * signs
+    lead, mass = cuts.below(signed), cuts.below(weights).clip(1e-12, 1 - 1e-12)
+    column, threshold = cuts.best(1 + lead**2 / mass + (signed.sum() - lead) ** 2 / (1 - mass))
+    above = cuts.features[:, column] > threshold
+    return column, threshold if signed[above].sum() * signed[~above].sum() < 0 else -np.inf
