@@ -8,10 +8,13 @@ import time
 
 import numpy as np
 from mlxtend.evaluate import bootstrap_point632_score
+from scipy.stats import norm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import napari_cbal as cbal
 from tests.evaluation.nuclei_tables import nuclei_table
+
+SIGNAL, CASE_EFFECT = 2.5, 0.8
 
 
 def speed(nuclei, features, rounds):
@@ -32,24 +35,24 @@ def speed(nuclei, features, rounds):
     print(f"ratio    {peer / ours:6.1f}")
 
 
-def coverage(studies):
-    """The truth is the error of the study's final rule on 4,000 new cases."""
-    new = nuclei_table(4000, 20, 6, signal=2.5, case_effect=0.8, seed=10**6)
-    new["(constant)"] = 1
-    print("cases  method             by case  binomial   bias")
-    for cases in 20, 60:
-        for method in "holdout", "kfold", "loo", "bootstrap632plus":
-            rows = []
-            for seed in range(studies):
-                table = nuclei_table(cases, 100, 6, signal=2.5, case_effect=0.8, seed=seed)
-                estimate = cbal.estimate_error(table, method=method, seed=seed, rounds=50)
-                terms = estimate.coefficients["coefficient"]
-                is_first = new["diagnosis"] == estimate.classes[0]
-                truth = np.mean((new[terms.index] @ terms > 0) != is_first)
-                intervals = estimate.interval, estimate.binomial_interval
-                rows.append([*(a <= truth <= b for a, b in intervals), estimate.error - truth])
-            by_case, binomial, bias = np.mean(rows, axis=0)
-            print(f"{cases:5}  {method:18} {by_case:7.1%} {binomial:9.1%} {bias:+6.1%}")
+def true_error(estimate):
+    """Of the study's final rule on new cases, in which each class's score is normal."""
+    terms = estimate.coefficients["coefficient"] * (1 if estimate.classes[0] == "a" else -1)
+    spread = np.linalg.norm(terms.drop("(constant)")) * np.hypot(1, CASE_EFFECT)
+    mean_of_a, mean_of_b = terms["(constant)"], terms["(constant)"] + SIGNAL * terms["f0"]
+    return (norm.cdf(0, mean_of_a, spread) + norm.sf(0, mean_of_b, spread)) / 2
+
+
+def coverage(studies, cases):
+    for method in "holdout", "kfold", "loo", "bootstrap632plus":
+        rows = []
+        for seed in range(studies):
+            table = nuclei_table(cases, 100, 6, SIGNAL, CASE_EFFECT, seed=seed)
+            estimate = cbal.estimate_error(table, method=method, seed=seed, rounds=50)
+            truth, intervals = true_error(estimate), (estimate.interval, estimate.binomial_interval)
+            rows.append([*(a <= truth <= b for a, b in intervals), estimate.error - truth])
+        by_case, binomial, bias = np.mean(rows, axis=0)
+        print(f"{cases:5}  {method:18} {by_case:7.1%} {binomial:9.1%} {bias:+6.1%}")
 
 
 if __name__ == "__main__":
@@ -60,6 +63,8 @@ if __name__ == "__main__":
     parser.add_argument("--coverage", type=int, metavar="STUDIES")
     arguments = parser.parse_args()
     if arguments.coverage:
-        coverage(arguments.coverage)
+        print("cases  method             by case  binomial   bias")
+        for cases in 20, 60:
+            coverage(arguments.coverage, cases)
     else:
         speed(arguments.nuclei, arguments.features, arguments.rounds)
