@@ -81,6 +81,18 @@ def moved(cohort, tmp_path):
         yield project
 
 
+def test_slides_from_a_folder_are_held_out_once_they_have_patients(window, moved):
+    cbal.show(moved, window.viewer)
+    window.open_tab("Slides")
+    window.push("Hold out")
+    assert "Double-click each empty Patient cell" in window.words()
+    moved.set_patients({"synthetic-01": "Ms W"})
+    window.push("Each slide is another patient")
+    window.push("Hold out")
+    assert [entry.patient for entry in moved.slides.values()] == ["Ms W", "synthetic-02"]
+    assert sum(entry.held_out for entry in moved.slides.values()) == 1
+
+
 def test_moved_slides_show_on_their_rows_and_can_be_found(window, moved, tmp_path, monkeypatch):
     cbal.show(moved, window.viewer)
     window.press("1")

@@ -119,4 +119,7 @@ def test_the_guide_leads_on_to_the_audit_whose_region_is_not_given_away(window, 
     assert session.place.entry.patient != patient
     answer(audit, 2)
     window.settle()
+    assert "Next: look at the audit's results" in window.words()
+    audit.estimate()
+    window.settle()
     assert "Next: write the report" in window.words()

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
 from psygnal import Signal
 
 from napari_cbal.gui.model.session import Session
@@ -123,7 +124,7 @@ class Cohort:
 
         def draw(_: object) -> Pixels | None:
             with suppress(CbalError):
-                return project.open_slide(name).thumbnail(ICON_PX)
+                return _squared(project.open_slide(name).thumbnail(ICON_PX))
             return None
 
         def show(icon: Pixels | None) -> None:
@@ -133,3 +134,9 @@ class Cohort:
             self._draw_icon()
 
         self._session.jobs.start("icons", draw, show)
+
+
+def _squared(icon: Pixels) -> Pixels:
+    """On white, so that the names beside the icons line up."""
+    spare = [max(icon.shape[:2]) - side for side in icon.shape[:2]]
+    return np.pad(icon, [*((n // 2, n - n // 2) for n in spare), (0, 0)], constant_values=255)

@@ -45,9 +45,12 @@ class Guide:
             return Step("hold out patients, then " * can_hold_out + "extract features", "Slides")
         if not ready:
             return Step("release a patient: all are held out", "Slides")
-        if self._session.audit.is_done:
+        audit = self._session.audit
+        if audit.is_done and audit.is_sealed:
+            return Step("look at the audit's results", "Audit")
+        if audit.is_done:
             return Step("write the report", "Results")
-        if self._session.audit.latest:
+        if audit.latest:
             return Step("finish the audit", "Audit")
         if not (self._may_stop or self._labelling.exhausted):
             return Step("answer queries until the map settles", "Label")

@@ -92,8 +92,9 @@ class Jobs:
                 self.may_run.wait(_LONGEST_PAUSE_S)
             if job.cancelled:
                 raise Cancelled
-            job.fraction = done / total if total else None
-            if title:
+            # Several panels redraw at the news, and a job may report thousands of times.
+            before, job.fraction = job.fraction, round(done / total, 2) if total else None
+            if title and job.fraction != before:
                 self._post(self.changed.emit)
 
         def run() -> T:

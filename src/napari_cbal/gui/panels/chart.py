@@ -80,6 +80,8 @@ class Chart(QWidget):
         names = [f"  ● {line.name}" for line in self.lines]
         room.setLeft(max(advance(self._title), room.width() - sum(map(advance, names))))
         for line, name in zip(self.lines, names, strict=True):
+            if advance(name) > room.width():
+                return
             painter.setPen(QColor(line.colour))
             painter.drawText(room, _LEFT, name)
             room.setLeft(room.left() + advance(name))

@@ -32,11 +32,11 @@ class Column(IntEnum):
 # Title, width and tooltip.
 _HEADERS = (
     ("Slide", 122, "Click a row to see its slide."),
-    ("Patient", 50, "Double-click a cell to change it."),
+    ("Patient", 54, "Double-click a cell to change it."),
     ("µm/px", 42, "The pixel size. Double-click a cell to correct it."),
     ("Held\nout", 32, "Held-out patients are never asked about or trained on."),
     ("State", 42, "Whether the slide has its features. Point at a problem to read it."),
-    ("Labels", 52, "Labels of each class."),
+    ("Labels", 52, "Labels of the first class, and of the rest. Point at a cell for each class."),
     ("mm²\nuncal.", 40, "The area that the model calls the first class. It is uncalibrated."),
 )
 
@@ -71,6 +71,8 @@ class SlideRows(QAbstractTableModel):
         return flags
 
     def data(self, index: QModelIndex, role: int = Role.DisplayRole) -> Any:
+        if role in (Role.FontRole, Role.TextAlignmentRole, Role.BackgroundRole):
+            return None  # Qt asks for these at every repaint of every cell.
         name, column = self.names[index.row()], Column(index.column())
         # The project may have changed on another thread, with its signal still on the way.
         entry = self._session.project.slides.get(name) if self._session.is_open else None
@@ -89,7 +91,7 @@ class SlideRows(QAbstractTableModel):
         if role == Role.ForegroundRole and problem:
             return _PROBLEM
         if role == Role.ToolTipRole:
-            words = problem or (self._words(entry, column) if column else str(entry.path))
+            words = problem or self._tooltip(entry, column)
             return words and Qt.convertFromPlainText(words, Qt.WhiteSpaceMode.WhiteSpaceNormal)
         return None
 
@@ -133,10 +135,16 @@ class SlideRows(QAbstractTableModel):
         value = self._value(entry, column)
         if column == Column.LABELS:
             self._cohort.totals(entry.name, urgent=True)
-            return " / ".join(map(str, value)) if any(value) else ""
+            return f"{value[0]} / {sum(value[1:])}" if any(value) else ""
         if column == Column.AREA:
             return f"{value:.1f}" if value >= 0 else ""
         return {Column.PIXEL: "{:.4g}", Column.HELD_OUT: ""}.get(column, "{}").format(value)
+
+    def _tooltip(self, entry: SlideEntry, column: Column) -> str:
+        if column == Column.LABELS:
+            counts = zip(self._value(entry, column), self._session.project.classes, strict=False)
+            return ", ".join(f"{count} {name}" for count, name in counts)
+        return str(entry.path) if column == Column.SLIDE else self._words(entry, column)
 
     def _state(self, entry: SlideEntry) -> str:
         if entry.name in self._cohort.problems:
@@ -166,7 +174,7 @@ class SlideTable(QTableView):
         header.setStyleSheet("QHeaderView::section { padding: 0px; }")
         header.setMinimumSectionSize(ROW_PX)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
-        header.setStretchLastSection(True)
+        header.setSectionResizeMode(Column.SLIDE, QHeaderView.ResizeMode.Stretch)
         for column, (_, width, _) in enumerate(_HEADERS):
             header.resizeSection(column, width)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
@@ -181,9 +189,10 @@ class SlideTable(QTableView):
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.selectionModel().currentRowChanged.connect(self._show)
         events = session.events
-        for signal in (cohort.changed, events.slides, events.features, session.jobs.changed):
+        for signal in (cohort.changed, events.slides, events.features, session.jobs.started):
             signal.connect(self._redraw)
         session.audit.changed.connect(self._redraw)
+        session.jobs.changed.connect(self._redraw_if_idle)
 
     @property
     def selected(self) -> list[str]:
@@ -198,6 +207,11 @@ class SlideTable(QTableView):
     def _redraw(self) -> None:
         """Not by dataChanged, at which an open editor would lose its typing."""
         self.viewport().update()
+
+    def _redraw_if_idle(self) -> None:
+        """Slides are no longer due. A job's mere progress changes no row."""
+        if not self._session.jobs.busy(PROJECT_LANE):
+            self._redraw()
 
     def _show(self, index: QModelIndex) -> None:
         if index.isValid():

@@ -50,6 +50,12 @@ class SlidesPanel(LivePanel):
         self._relink_button = button(
             "Find moved slides…", self._relink, "Choose the folder that they are in now."
         )
+        self._own_patients = button(
+            "Each slide is another patient",
+            self._name_patients,
+            "Name the missing patients after their slides. Only if no patient has two slides: "
+            "else the audit would test the model on a patient that it was trained on.",
+        )
         self._table = SlideTable(session, self._cohort)
         self._table.setMinimumHeight(150)
         self._actions = column(
@@ -59,6 +65,7 @@ class SlidesPanel(LivePanel):
                 button("Remove", self._remove, "Drop the selected slides. Their files stay."),
             ),
             self._relink_button,
+            self._own_patients,
             row(Form(self._percent), button("Hold out", self._hold_out, "Draw them at random.")),
             self._extract,
             folded(_DETAILS, Form(self._patient, self._um_per_px)),
@@ -72,6 +79,7 @@ class SlidesPanel(LivePanel):
         self._actions.setEnabled(not self.session.jobs.busy(PROJECT_LANE) and not project.read_only)
         self._extract.setEnabled(ready < total or bool(problems))
         self._relink_button.setVisible(bool(problems))
+        self._own_patients.setVisible(total > 1 and bool(self._without_patient()))
         held_out = sum(entry.held_out for entry in project.slides.values())
         state = f"{ready} of {total} slides are ready" + f", {held_out} held out" * bool(held_out)
         if self.session.audit.latest and self.session.audit.is_sealed:
@@ -119,8 +127,20 @@ class SlidesPanel(LivePanel):
         """The next slides may be another patient's, from another scanner."""
         self._patient.value, self._um_per_px.value = "", 0
 
+    def _without_patient(self) -> list[str]:
+        return [name for name, entry in self.session.project.slides.items() if not entry.patient]
+
+    def _name_patients(self) -> None:
+        with self.session.jobs.reporting():
+            self.session.project.set_patients({name: name for name in self._without_patient()})
+
     def _hold_out(self) -> None:
         with self.session.jobs.reporting():
+            if unknown := self._without_patient():
+                raise CbalError(
+                    f"Whole patients are held out, and {unknown[0]} has none. Double-click each "
+                    "empty Patient cell and type one."
+                )
             self.session.project.hold_out(fraction=self._percent.value / 100)
 
     def _start_extraction(self) -> None:

@@ -169,6 +169,7 @@ class Canvas:
             self.layers = None
             return
         if self.layers is None:
+            self.hurry()  # New layers take napari long enough without workers in the way.
             self.layers = SlideLayers(self._viewer, place)
             self._draw_classes()
             self._viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
