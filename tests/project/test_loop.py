@@ -66,7 +66,11 @@ def test_a_pool_that_lacks_a_class_is_asked_once_and_ends(project, truth, answer
 
 def test_cbal_asks_in_the_band_and_balances_what_it_keeps(project, truth, answer):
     seed_labels(project, truth)
-    learner = project.learner(cbal.Strategy("cbal", quota={"cancer": 2, "benign": 1}), rounds=3)
+    strategy = cbal.Strategy("cbal", quota={"cancer": 2, "benign": 1})
+    pool = [
+        r for i, r in enumerate(listed(project.regions())) if truth[r] == "cancer" or i % 8 == 0
+    ]
+    learner = project.learner(strategy, rounds=3, pool=pool)
     while (region := learner.next_region()) is not None:
         scores = project.score_map(region.slide, learner.model)[region.row, region.col]
         assert in_band(scores, 0.25) != ("widened" in learner.status().note)

@@ -21,7 +21,7 @@ def _mapping(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, str | N
 
 @click.command("import", epilog="Example: cbal import prostate.cbal outlines --map Tumor=cancer")
 @click.argument("project", type=PATH)
-@click.argument("source", type=PATH)
+@click.argument("sources", type=PATH, nargs=-1, required=True)
 @click.option("--slide", help="The slide that a file is for, if it is not named after it.")
 @click.option(
     "--map",
@@ -35,7 +35,7 @@ def _mapping(_: object, __: object, pairs: tuple[str, ...]) -> dict[str, str | N
 @json_flag
 def import_(
     project: Path,
-    source: Path,
+    sources: tuple[Path, ...],
     slide: str | None,
     classes: dict[str, str | None],
     rest: str | None,
@@ -43,10 +43,10 @@ def import_(
 ) -> None:
     """Label regions from QuPath, ASAP or Aperio annotations.
 
-    SOURCE is a GeoJSON or XML file, or a folder of them, each named after its slide in PROJECT.
+    SOURCES are GeoJSON or XML files, or folders of them, each named after its slide in PROJECT.
     """
     with cbal.Project.open(project) as opened, progress_bar("Importing") as progress:
         report = opened.import_annotations(
-            source, slide=slide, classes=classes, rest=rest, progress=progress
+            sources, slide=slide, classes=classes, rest=rest, progress=progress
         )
     print_result(asdict(report), as_json, str(report))

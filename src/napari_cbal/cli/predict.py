@@ -48,8 +48,6 @@ def predict(
 
     SLIDES are files, folders or cohort tables. `cbal export PROJECT model FILE` saves a model.
     """
-    if out.resolve() in map(Path.resolve, slides) and out.is_file():
-        raise click.UsageError(f"{out} is one of the inputs. Write the scores to another file.")
     jobs: list[tuple[str, Path, str | None]] = [("predictions", out, None if out.suffix else "csv")]
     folder = out.parent if out.suffix else out
     jobs += [(what, folder, format_) for what, format_ in map(_EXTRAS.__getitem__, also)]

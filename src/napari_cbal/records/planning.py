@@ -42,9 +42,10 @@ class Forecast:
     """What the figures assume, in words. Often empty."""
 
     def __repr__(self) -> str:
+        rounds = "1 more round" if self.rounds == 1 else f"{self.rounds} more rounds"
         pace = "an assumed" if self.pace_is_assumed else "your"
         return (
-            f"{self.rounds} more rounds: {self.total} annotations, {self.per_round} a round; "
+            f"{rounds}: {self.total} annotations, {self.per_round} a round; "
             f"{self.minutes} minutes at {pace} {self.seconds_per_answer:.1f} s an answer. "
             f"Ranges are {self.certainty * 100:g}% certain. {self.note}"
         ).strip()

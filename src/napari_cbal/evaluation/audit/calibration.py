@@ -44,8 +44,8 @@ def calibrate(sample: AuditSample, weights: Floats) -> Calibration | None:
     weights = weights[sample.counts] / weights[sample.counts].mean()
     if min(is_target.sum(), (~is_target).sum()) < MIN_REGIONS:
         return None
-    # The slight penalty keeps the slope finite when the scores part the classes perfectly.
-    fitted = LogisticRegression(C=10, tol=1e-7).fit(_log_odds(scores)[:, None], is_target, weights)
+    # The penalty, slight beside tenfold weights, keeps the slope finite for parted classes.
+    fitted = LogisticRegression(tol=1e-7).fit(_log_odds(scores)[:, None], is_target, 10 * weights)
     sums = (
         pd.DataFrame(
             {"answers": 1, "w": weights, "score": weights * scores, "observed": weights * is_target}
