@@ -2,12 +2,26 @@
 
 import subprocess
 import sys
+from tempfile import TemporaryDirectory
 
-SPEED = "decoding extraction scale key_press long_session importing bootstrap every_feature"
+RUNS = [
+    "decoding",
+    "extraction",
+    "scale",
+    "key_press FOLDER",
+    "long_session FOLDER",
+    "importing",
+    "bootstrap",
+    "every_feature",
+    "widgets --slides 100",
+    "widgets --slides 1000",
+]
 
 failed = []
-for name in SPEED.split():
-    print(f"\n## {name}", flush=True)
-    if subprocess.run([sys.executable, "-m", f"tests.benchmarks.{name}"]).returncode:
-        failed.append(name)
+for run in RUNS:
+    print(f"\n## {run}", flush=True)
+    with TemporaryDirectory() as folder:
+        name, *arguments = (folder if word == "FOLDER" else word for word in run.split())
+        if subprocess.call([sys.executable, "-m", f"tests.benchmarks.{name}", *arguments]):
+            failed.append(run)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -87,5 +87,6 @@ def test_a_gallery_page_takes_a_click_and_a_key(window, project):
 
     project.learner(budget=4)
     window.settle()
+    window.qtbot.waitUntil(lambda: gallery.drawn_at is not None)
     window.press("2")
     assert project.label_counts() == {"cancer": 0, "benign": 4}

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from napari_cbal.records.arrays import Pixels
-from napari_cbal.slides.pyramid import complete_pyramid
 from napari_cbal.slides.slide import Slide
 from napari_cbal.slides.source import Level, ReadTile
-from napari_cbal.slides.tile_cache import TileCache, file_version
+from napari_cbal.slides.tile_cache import TileCache
 
 _TILE_PX = 512
 _SHOWN = TileCache(128 * 2**20)
@@ -69,6 +68,4 @@ class CachedLevel:
 
 
 def cached_levels(slide: Slide) -> list[CachedLevel]:
-    with slide.reading():
-        version = file_version(slide.path)
-    return [CachedLevel(level, version) for level, _ in complete_pyramid(slide.source, version)]
+    return [CachedLevel(level, slide.version) for level in slide.pyramid]

@@ -2,6 +2,7 @@
 
 import math
 from enum import IntEnum
+from html import escape
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
@@ -92,7 +93,7 @@ class SlideRows(QAbstractTableModel):
             return _PROBLEM
         if role == Role.ToolTipRole:
             words = problem or self._tooltip(entry, column)
-            return words and Qt.convertFromPlainText(words, Qt.WhiteSpaceMode.WhiteSpaceNormal)
+            return words and f"<p>{escape(words)}</p>"
         return None
 
     def setData(self, index: QModelIndex, value: Any, role: int = Role.EditRole) -> bool:
