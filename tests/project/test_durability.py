@@ -20,16 +20,7 @@ resource = pytest.importorskip("resource", reason="These faults are staged the P
 
 KILLS_PER_JOB = 50
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(
-    [
-        __name__,
-        *(
-            f"napari_cbal.project.{name}"
-            for name in ("project", "imports.importing", "exports.exporting")
-        ),
-        "zarr",
-    ]
-)
+processes.set_forkserver_preload(["tests.project.warm_start", __name__])
 
 
 def keep_working(path, job, pipe):
