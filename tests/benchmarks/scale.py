@@ -96,7 +96,9 @@ def refit(folder):
         features, label = table[list(project.feature_names)].to_numpy(), oracle(project)
     features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-6)
     known = table.label.map({"cancer": 1, "benign": 0}).to_numpy(float, na_value=np.nan, copy=True)
-    rule = SklearnClassifier(LogisticRegression(class_weight="balanced"), classes=[0, 1])
+    rule = SklearnClassifier(
+        LogisticRegression(class_weight="balanced", max_iter=1000), classes=[0, 1]
+    )
     seconds = []
     for _ in range(5):
         start = time.perf_counter()

@@ -25,6 +25,7 @@ from napari_cbal.learning.steered.steering import (
 )
 from napari_cbal.learning.thinning import thinned
 from napari_cbal.records.arrays import Ints
+from napari_cbal.records.blas import one_blas_thread
 from napari_cbal.records.errors import NotReadyError
 from napari_cbal.records.history import SKIPPED, History, Marks, Source, new_marks
 from napari_cbal.records.region_ids import NO_REGIONS, locate
@@ -89,6 +90,7 @@ class Loop:
         reused = np.isin(labelled["region"], self.round(history).reused)
         return np.compress(labelled["kept"] | reused, labelled)
 
+    @one_blas_thread()
     def fit(self, history: History) -> Model | None:
         """The model of every answer so far; None until two classes have labels."""
         return self._fit(*self._examples(self.training_set(history), history), history)
@@ -99,6 +101,7 @@ class Loop:
     def is_stale(self, plan: Plan, history: History) -> bool:
         return plan.basis != self._basis(history)
 
+    @one_blas_thread()
     def plan(self, history: History) -> Plan:
         """Fit, score the candidates and order them. This is the slow step."""
         basis = self._basis(history)

@@ -11,6 +11,7 @@ import dask.base
 from dask.system import CPU_COUNT
 from threadpoolctl import threadpool_limits
 
+from napari_cbal.records.blas import one_blas_thread
 from napari_cbal.records.errors import CbalError, SettingsError
 
 Scheduler = Any
@@ -49,7 +50,11 @@ def _run_here(name: str, graph: Graph, keys: Sequence[Hashable], on_result: OnRe
 
     # Threads of its own, because dask's shared ones also draw slides on screen.
     threads = dask.config.get("num_workers", CPU_COUNT)
-    with threadpool_limits(1), ThreadPoolExecutor(threads, "cbal-extract") as pool:
+    with (
+        one_blas_thread(),
+        threadpool_limits(1),
+        ThreadPoolExecutor(threads, "cbal-extract") as pool,
+    ):
         options = {"pool": pool} if name.startswith("thread") else {}
         callbacks = [(None, None, None, after_task, None)]
         dask.base.named_schedulers[name](graph, list(keys), callbacks=callbacks, **options)

@@ -8,7 +8,9 @@ from scipy.special import expit, logit, softmax
 
 from napari_cbal.learning.pool import Batch
 from napari_cbal.learning.steered.embedding import Embedding, embedded
+from napari_cbal.learning.steered.logistic import fit_logistic
 from napari_cbal.records.arrays import Floats, Ints
+from napari_cbal.records.blas import one_blas_thread
 from napari_cbal.records.region_ids import locate, slide_of
 
 PENALTY = 0.25
@@ -27,8 +29,10 @@ class SteeredModel:
     """Minus infinity for a class without labels."""
 
     def logits(self, points: Floats) -> Floats:
-        return points @ self.weights + self.bias
+        # A product for each class is several times quicker than one with so thin a matrix.
+        return np.array([points @ rule for rule in self.weights.T.copy()]).T + self.bias
 
+    @one_blas_thread()
     def predict(self, batch: Batch) -> Floats:
         logits = self.logits(self.embedding.blended(batch))
         if self.embedding.context and np.isfinite(self.bias[0]):
@@ -100,13 +104,4 @@ def _centred(model: SteeredModel, training: Batch, rare: int, weights: Floats) -
 def _fit(
     embedding: Embedding, points: Floats, labels: Ints, weights: Floats, n_classes: int
 ) -> SteeredModel:
-    from sklearn.linear_model import LogisticRegression
-
-    # The penalty goes in through the weights: scikit-learn's versions name it differently.
-    fitted = LogisticRegression(max_iter=1000).fit(points, labels, weights / PENALTY)
-    slopes = np.zeros((points.shape[1], n_classes), np.float32)
-    bias = np.full(n_classes, -np.inf, np.float32)
-    bias[fitted.classes_] = 0
-    varied = fitted.classes_[-len(fitted.coef_) :]  # Of two classes, only the second has a rule.
-    slopes[:, varied], bias[varied] = fitted.coef_.T, fitted.intercept_
-    return SteeredModel(embedding, slopes, bias)
+    return SteeredModel(embedding, *fit_logistic(points, labels, weights, PENALTY, n_classes))

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
 from scipy.special import expit
 
 from napari_cbal.learning.pool import Batch
@@ -81,6 +80,7 @@ def _doubt(
     curvature = label_weights(training.ids, labels) * chance * (1 - chance)
     centre = np.average(known, axis=0, weights=curvature + 1e-9)  # This takes out the intercept.
     scaled = (known - centre) * np.sqrt(curvature)[:, None]
-    root = np.linalg.cholesky(scaled.T @ scaled + PENALTY * np.eye(len(centre)))
-    doubt: Floats = np.linalg.norm(solve_triangular(root, (points - centre).T, lower=True), axis=0)
+    covariance = np.linalg.inv(scaled.T @ scaled + PENALTY * np.eye(len(centre)))
+    offsets = points - centre
+    doubt: Floats = np.sqrt(((offsets @ covariance) * offsets).sum(axis=1))
     return doubt
