@@ -18,7 +18,7 @@ fi
 
 [ -d .venv ] || python3 -m venv .venv
 .venv/bin/python -m pip install --quiet uv
-.venv/bin/uv pip install --quiet --python .venv --requirements requirements.lock --editable .
+.venv/bin/uv pip install --quiet --compile-bytecode --python .venv --requirements requirements.lock --editable .
 
 display=()
 if [ "$(uname)" = Linux ]; then

@@ -11,7 +11,6 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -77,8 +76,8 @@ def time_jobs(folder, slides):
             project.extract_features()
         learner = project.learner()
         answers = answer(project, learner, 5 * slides)
-        seconds["50th answer and next query", "Python"] = median(answers[45:55])
-        seconds["last answer and next query", "Python"] = median(answers[-10:])
+        seconds["50th answer and next query", "Python"] = np.mean(answers[25:75])
+        seconds["last answer and next query", "Python"] = np.mean(answers[-100:])
         trained = sorted(project.slides.keys() - set(held_out))
         outlines = write_outlines(folder / "outlines", trained[: slides // 10])
     with timed("open to first query"):

@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import napari_cbal as cbal
+from napari_cbal.learning import loop
 from napari_cbal.learning.band import in_band
 from napari_cbal.project import stored_pool
 
@@ -165,3 +166,16 @@ def test_the_quota_must_name_classes(project):
     with pytest.raises(cbal.CbalError, match="'tumour', which is not a class"):
         project.learner(cbal.Strategy(quota={"tumour": 1}))
     assert project.learner().settings.strategy == cbal.Strategy()
+
+
+def test_with_thinned_refits_a_run_still_resumes_and_ends(project, answer, monkeypatch, tmp_path):
+    monkeypatch.setattr(loop, "ANSWERS_PER_SKIPPED_REFIT", 5)
+    pool = listed(project.regions())[::70]
+    project.learner(pool=pool)
+    twin = shutil.copytree(project.path, tmp_path / "twin.cbal")
+    whole, pieces = answer(project.learner(), 100), []
+    for count in (13, 4, 100):
+        with cbal.Project.open(twin) as reopened:
+            pieces += answer(reopened.learner(), count)
+    assert pieces == whole
+    assert sorted(whole) == pool

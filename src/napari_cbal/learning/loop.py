@@ -32,6 +32,7 @@ from napari_cbal.records.region_ids import NO_REGIONS, locate
 from napari_cbal.records.strategy import LoopSettings, Strategy
 
 ANSWERS_PER_DRAW = 100  # A pool that is too large for memory is sampled anew this often.
+ANSWERS_PER_SKIPPED_REFIT = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +100,12 @@ class Loop:
         return self.pool.candidates(self._draw(history))
 
     def is_stale(self, plan: Plan, history: History) -> bool:
-        return plan.basis != self._basis(history)
+        return plan.basis != self._basis(self._as_of_last_refit(history))
 
     @one_blas_thread()
     def plan(self, history: History) -> Plan:
         """Fit, score the candidates and order them. This is the slow step."""
+        history = self._as_of_last_refit(history)
         basis = self._basis(history)
         candidates = self.candidates(history)
         if not history.is_free(candidates.ids).any():
@@ -136,6 +138,15 @@ class Loop:
 
     def _draw(self, history: History) -> int:
         return len(history.answers) // ANSWERS_PER_DRAW
+
+    def _as_of_last_refit(self, history: History) -> History:
+        """As labels grow a fit costs more and one answer moves it less, so refits thin out."""
+        answers = history.answers
+        late = len(answers) % (1 + len(answers) // ANSWERS_PER_SKIPPED_REFIT)
+        if not late or self.strategy.name != "steered":
+            return history
+        is_late = np.isin(history.log["region"], answers["region"][-late:])
+        return history.where(~is_late)
 
     def _planning_set(self, history: History) -> Marks:
         """The published methods refit between rounds; steered does so after every answer."""
