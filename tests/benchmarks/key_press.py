@@ -5,7 +5,7 @@ share their bytes, so the files are small, but each tile is read and decoded on 
 at a fixed pace, and the clock starts when a key is due, so time in Qt's queue counts. The peer is
 the time that napari takes to redraw an idle view.
 
-    xvfb-run -a python -m tests.benchmarks.key_press /tmp/key-press
+    xvfb-run -a python -m tests.benchmarks.key_press FOLDER
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 The caches fill during the first half. It fails if anything is still growing in the second.
 
-    xvfb-run -a python -m tests.benchmarks.long_session /tmp/long-session
+    xvfb-run -a python -m tests.benchmarks.long_session FOLDER
 """
 
 import argparse

@@ -30,7 +30,8 @@ class SteeredModel:
 
     def logits(self, points: Floats) -> Floats:
         # A product for each class is several times quicker than one with so thin a matrix.
-        return np.array([points @ rule for rule in self.weights.T.copy()]).T + self.bias
+        products: Floats = np.array([points @ rule for rule in self.weights.T.copy()])
+        return products.T + self.bias
 
     @one_blas_thread()
     def predict(self, batch: Batch) -> Floats:
