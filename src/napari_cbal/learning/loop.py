@@ -149,7 +149,7 @@ class Loop:
         return history.where(~is_late)
 
     def _planning_set(self, history: History) -> Marks:
-        """The published methods refit between rounds; steered does so after every answer."""
+        """The published methods refit between rounds, so they leave out the open one."""
         marks = self.training_set(history)
         if self.strategy.name == "steered":
             return marks
