@@ -1,5 +1,4 @@
 import shutil
-import warnings
 
 import numpy as np
 import pytest
@@ -254,12 +253,39 @@ def test_a_marker_of_a_missing_value_is_nobodys_id(marker):
     assert patient_id(marker) is None
 
 
-@pytest.mark.parametrize(("count", "is_joined"), [(2, True), (5, False)])
-def test_copies_are_one_patient_unless_they_are_a_load_test(empty, tmp_path, count, is_joined):
+@pytest.fixture
+def copies(empty, tmp_path):
+    """Six copies of one scan under six ids. All are fully labelled, and P0 and P1 are held out."""
     scan = picture(tmp_path / "scan.tif", 0, 2).read_bytes()
-    for number in range(count):
-        (path := tmp_path / f"{number}.tif").write_bytes(scan + bytes(number))
-        with warnings.catch_warnings(action="ignore"):
-            empty.add_slides(path, patient=f"P{number}")
-    assert len(empty.problems()) >= count - 1
-    assert (len(set(empty._workspace.state.people.values())) == 1) == is_joined
+    (tmp_path / "scans").mkdir()
+    for number in range(6):
+        (tmp_path / "scans" / f"{number}.tif").write_bytes(scan + bytes(number))
+    with pytest.warns(cbal.CbalWarning, match="4 more slides are copies"):
+        empty.add_slides(tmp_path / "scans")
+    empty.set_patients({name: f"P{name}" for name in empty.slides})
+    empty.hold_out(patients=["P0", "P1"])
+    empty.extract_features()
+    table = empty.regions()[["slide", "row", "col"]]
+    table.assign(label=np.where(table.row < 3, *empty.classes)).to_csv(tmp_path / "labels.csv")
+    empty.import_annotations(tmp_path / "labels.csv")
+    return empty
+
+
+def test_held_out_copies_of_a_training_slide_give_no_error_on_new_patients(copies):
+    found = copies.estimate()
+    assert [measure.value for measure in found.measures.values()] == [None] * 7
+    assert "also on the training side, through a copy" in found.auc.reason
+    assert "held-out patients" not in found.sections[0].about
+    with pytest.raises(cbal.CbalError, match="at least two patients"):
+        copies.simulate(trials=1)
+
+
+def test_an_audit_of_copies_measures_the_maps_but_no_new_patients(copies):
+    with pytest.warns(cbal.CbalWarning, match="samples all slides"):
+        audit = copies.audit(size=40)
+    while region := audit.next_region():
+        audit.annotate(region, copies.classes[region.row >= 3])
+    found = copies.estimate()
+    assert found.auc.value is None
+    assert "copies of one scan" in found.auc.reason
+    assert found.maps.prevalence.value == pytest.approx(0.3, abs=0.1)

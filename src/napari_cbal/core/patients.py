@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from napari_cbal.core.errors import ProjectError
@@ -11,9 +10,6 @@ from napari_cbal.core.settings import Settings
 from napari_cbal.core.slide_entry import SlideEntry
 
 _NOT_KNOWN = frozenset([*MISSING, "?", "unknown", "#ref!", "#name?"])
-
-# So many copies of one scan are no accident: they were made to stand for a large cohort.
-LOAD_TEST_COPIES = 5
 
 
 class SimilarPatients(ProjectError):
@@ -57,13 +53,10 @@ class PatientNotes(Settings):
         known = {entry.id: entry.patient for entry in slides if entry.patient}
         names = dict(zip(known, people_of(list(known.values()), self.distinct), strict=True))
         first = {name: id_ for id_, name in reversed(names.items())}
-        scans = self.scans(slides)
-        sizes = Counter(scans.values())
-        copies = [pair for pair in self.copies if sizes[scans.get(pair[0], -1)] < LOAD_TEST_COPIES]
-        links = [*copies, *((id_, first[name]) for id_, name in names.items())]
+        links = [*self.copies, *((id_, first[name]) for id_, name in names.items())]
         groups = _joined([entry.id for entry in slides], links)
         # Seeded draws follow these numbers, so they go by name and not by the order of adding.
-        order = [*sorted(names, key=names.__getitem__), *sorted(set().union(*copies))]
+        order = [*sorted(names, key=names.__getitem__), *sorted(set().union(*self.copies))]
         used = dict.fromkeys(groups[id_] for id_ in order if id_ in groups)
         numbers = {group: number for number, group in enumerate(used)}
         return {id_: numbers.get(group, -1) for id_, group in groups.items()}

@@ -152,6 +152,8 @@ class AuditEstimate(Printed):
             f"the rest, per region, at a threshold of {self.threshold:g}. From {source} "
             f"{self.answered:,} regions of {self.patients:,} {patients}."
         )
+        if self.record.no_new_patients:
+            about = "These labels cannot tell what to expect on slides of other patients."
         measures = self.measures
         if self.maps:  # Two prevalences would be taken for each other.
             del measures[TITLES["prevalence"]]

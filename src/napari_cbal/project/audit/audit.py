@@ -232,7 +232,10 @@ class Audit(BlindSample):
         return numbers
 
     def _no_new_patients(self, state: ProjectState) -> str:
-        if unknown := sum(state.slides_by_id[id_].patient is None for id_ in self._covered(state)):
+        covered = [state.slides_by_id[id_] for id_ in self._covered(state)]
+        if self.model.folds and len(covered) > 1 == len({*state.patients.scans(covered).values()}):
+            return "all slides are copies of one scan, and so of one patient. Add other patients"
+        if unknown := sum(entry.patient is None for entry in covered):
             return (
                 f"the patient of {unknown:,} slides is not known, so a fit may have seen them. "
                 "Give every slide its patient"

@@ -19,7 +19,7 @@ from napari_cbal.evaluation.audit.threshold import threshold_for_sensitivity
 from napari_cbal.project.audit import looks
 from napari_cbal.project.audit.audit import audits, estimate_with_answers
 from napari_cbal.project.audit.freezing import caveats, classifier_calls, frozen_model
-from napari_cbal.project.audit.leaks import patient_numbers, unseen_slides
+from napari_cbal.project.audit.leaks import NOBODY_UNSEEN, patient_numbers, unseen_slides
 from napari_cbal.project.audit.looks import ResultsSeen, ThresholdChoice
 from napari_cbal.project.maps.slide_maps import SlideMaps
 from napari_cbal.project.state import ProjectState
@@ -67,8 +67,11 @@ def threshold_for(
 def _best_estimate(
     workspace: Workspace, trainer: Trainer, progress: Progress
 ) -> tuple[AuditEstimate, Answers]:
-    unseen = unseen_slides(workspace.state)
-    complete = _exhaustively_labelled(workspace.state, unseen)
+    state = workspace.state
+    unseen = unseen_slides(state)
+    # With nobody unseen, labels on held-out slides still get an estimate: one that says so.
+    tested = unseen or [entry for entry in state.entries() if entry.held_out]
+    complete = _exhaustively_labelled(state, tested)
     if complete and len(complete) == len(unseen):
         return _from_exhaustive(workspace, trainer, complete, 0, progress)
     too_early = None
@@ -78,7 +81,7 @@ def _best_estimate(
         except NotReadyError as error:  # The record of an earlier audit shows that this one exists.
             too_early = too_early or error
     if complete:
-        return _from_exhaustive(workspace, trainer, complete, len(unseen) - len(complete), progress)
+        return _from_exhaustive(workspace, trainer, complete, len(tested) - len(complete), progress)
     raise too_early or NotReadyError(
         "There is no valid estimate of the error. Queried and hand-picked labels are no random "
         "sample, so they cannot give one. Run an audit."
@@ -131,6 +134,7 @@ def _from_exhaustive(
         stamp.strategy,
         stamp.labels,
         seen.time if stamp.digest in seen.models else None,
+        no_new_patients="" if unseen_slides(state) else f"{NOBODY_UNSEEN}. Run an audit",
         threshold=state.threshold,
         threshold_tuned=state.threshold != first.threshold,
         wanted_sensitivity=looks.wanted_sensitivity(database, 0, state.threshold),

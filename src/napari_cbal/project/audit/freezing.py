@@ -17,12 +17,13 @@ from napari_cbal.evaluation.audit.drawing import Calls
 from napari_cbal.evaluation.audit.frozen import FrozenSample
 from napari_cbal.exchange.models.model_file import model_to_bytes
 from napari_cbal.learning.models.model import Model
-from napari_cbal.project.audit.leaks import patient_numbers, unseen_slides
+from napari_cbal.project.audit.leaks import NOBODY_UNSEEN, patient_numbers, unseen_slides
 from napari_cbal.project.audit.looks import exhaustive_results_seen
 from napari_cbal.project.maps.slide_maps import SlideMaps
 from napari_cbal.project.state import ProjectState
 from napari_cbal.project.training.trainer import Trainer
 from napari_cbal.project.workspace import Workspace
+from napari_cbal.runtime.notices import notify
 from napari_cbal.store.audit_table import audit_rows
 
 FOLDS = 10
@@ -93,19 +94,22 @@ def classifier_calls(scores: Floats, threshold: float) -> Calls:
 def freeze(
     workspace: Workspace, trainer: Trainer, size: int, seed: int, progress: Progress
 ) -> tuple[FrozenSample, AuditedModel]:
-    """Draw from the held-out patients or, if there are none, from all slides with features."""
+    """Draw from the held-out patients or, if none is unseen, from all slides with features."""
     model, stamp = frozen_model(workspace, trainer)
     state, map_scorer = workspace.state, trainer.maps()
     slide_maps = SlideMaps(workspace, lambda: map_scorer)
-    entries = unseen_slides(state) if state.held_out else state.entries(sorted(state.extracted))
+    unseen = unseen_slides(state)
+    if state.held_out and not unseen:
+        notify(f"The audit samples all slides, because {NOBODY_UNSEEN}.")
+    entries = unseen or state.entries(sorted(state.extracted))
     patients = patient_numbers(state, entries)
     labels = trainer.setup().history.labelled
-    folds = np.zeros_like(patients) if state.held_out else _folds(entries, patients, labels)
+    folds = np.zeros_like(patients) if unseen else _folds(entries, patients, labels)
     parts, failed = [], False
     for fold in np.unique(folds):
         inside = np.flatnonzero(folds == fold)
         slides = frozenset(entries[i].id for i in inside)
-        unseen_by = model if state.held_out else _fit_without(trainer, slides)
+        unseen_by = model if unseen else _fit_without(trainer, slides)
         failed |= unseen_by is None
         for i in inside:
             mapped = slide_maps.of(entries[i])
@@ -126,7 +130,7 @@ def freeze(
     audited = AuditedModel(
         **stamp.model_dump(),
         threshold=state.threshold,
-        folds={} if state.held_out else {e.id: f for e, f in zip(entries, folds, strict=True)},
+        folds={} if unseen else {e.id: f for e, f in zip(entries, folds, strict=True)},
         folds_failed=failed,
         learned_from=tuple(e.id for e in workspace.state.slides.values() if e.trained_on),
         patients={entry.id: entry.patient for entry in entries},
@@ -146,7 +150,7 @@ def caveats(state: ProjectState) -> tuple[str, ...]:
         ),
         "Only some features are in use. If they were selected with the labels of the audited "
         "patients, the error on new patients may be slightly too good.": (
-            state.columns and not state.held_out
+            state.columns and not unseen_slides(state)
         ),
     }
     return tuple(note for note, applies in notes.items() if applies)

@@ -10,6 +10,11 @@ from napari_cbal.core.slide_entry import SlideEntry
 from napari_cbal.project.state import ProjectState
 from napari_cbal.store.database import Database
 
+NOBODY_UNSEEN = (
+    "every held-out patient is also on the training side, through a copy of a slide, another "
+    "spelling of the id or an earlier study"
+)
+
 
 def person_of(state: ProjectState, slide: int) -> int:
     """A number that a patient's slides share. A slide without a patient has one to itself."""

@@ -1,6 +1,5 @@
 """Extracting a cohort's features through dask: on all cores, in bounded memory, resumably."""
 
-import logging
 import uuid
 from collections import Counter
 from contextlib import closing
@@ -22,8 +21,7 @@ from napari_cbal.project.features.progress import ExtractionProgress
 from napari_cbal.project.features.tasks import Graph, Runner, Scheduler, graph_runner
 from napari_cbal.project.slide_data.slide_features import SlideFeatures
 from napari_cbal.project.workspace import Workspace
-
-logger = logging.getLogger(__name__)
+from napari_cbal.runtime.notices import notify
 
 FIRST_LOOK_SHARE = 0.1  # Of the progress, when the closer look follows.
 
@@ -62,7 +60,7 @@ def extract(
         else:
             done = run.describe_all(extractor, progress)
     for name, regions in run.unreadable.items():
-        logger.warning("%s: %d regions are corrupt in the file and were left out.", name, regions)
+        notify(f"{name}: {regions} regions are corrupt in the file and were left out.")
     if run.failures:
         first, *others = run.failures.values()
         more = f" {len(others)} more slides failed too." if others else ""
@@ -78,7 +76,7 @@ def _has_network(workspace: Workspace) -> bool:
         with workspace.writing() as state:
             if state.extractor is FIRST_LOOK:
                 workspace.commit(extractor=OFFLINE)
-        logger.warning("%s", OFFLINE.note)
+        notify(OFFLINE.note)
         return False
     return True
 

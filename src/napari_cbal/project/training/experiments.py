@@ -105,7 +105,7 @@ def labelled_regions(workspace: Workspace, setup: Setup, settings: ExperimentSet
             f"Slide {unknown[0]!r} has no patient, so one patient could be both trained and "
             "tested on. Give every slide its patient, or accept that by splitting by region."
         )
-    patients = np.unique([str(entry.patient) for entry in entries], return_inverse=True)[1]
+    patients = np.unique([workspace.state.people[e.id] for e in entries], return_inverse=True)[1]
     return Labelled(
         batch,
         setup.history.labels_of(batch.ids).astype(np.int64),

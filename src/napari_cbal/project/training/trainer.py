@@ -155,7 +155,7 @@ class Trainer:
     def _build(self, state: ProjectState) -> Setup:
         """Keeps the pools and the loop where they are as before, and so their caches too."""
         extracted = frozenset(state.slides[name].id for name in state.extracted)
-        slides, history = extracted - state.held_out, state.history.for_learning(state.held_out)
+        slides = extracted - state.held_out
         loop = Loop(
             self._pool(state, slides, held_out=False),
             state.settings.model_copy(update={"slides": None}),
@@ -168,7 +168,7 @@ class Trainer:
         if self._setup and self._setup.loop == loop:
             loop = self._setup.loop
         held_out_pool = self._pool(state, extracted - slides, held_out=True)
-        return Setup(state, loop, history, slides, held_out_pool)
+        return Setup(state, loop, state.training_history, slides, held_out_pool)
 
     def _start(self, state: ProjectState) -> Blend | None:
         """The same object while it holds, so that the loop and its caches stay."""

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import Final, Self
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -20,7 +20,8 @@ from napari_cbal.slides.tissue.ink import find_ink
 from napari_cbal.slides.tissue.overview import Overview, read_overview
 from napari_cbal.slides.tissue.shapes import filled, grown, joined, solid
 
-FIRST_VERSION, VERSION = 2, 3
+FIRST_VERSION: Final = 2
+VERSION = 3
 MIN_PERCENT = 12  # A region with less tissue is glass.
 _MIN_INK = 0.08
 _FAT_CELL_UM = 100
