@@ -13,7 +13,7 @@ from napari_cbal.core.arrays import Bools, Ints, Pixels
 from napari_cbal.core.grid import Grid
 from napari_cbal.runtime import pause
 from napari_cbal.runtime.compiled import kernel
-from napari_cbal.slides.formats.source import GLASS, CorruptTile, Level
+from napari_cbal.slides.formats.source import GLASS, CorruptTile, Level, ReadTile
 from napari_cbal.slides.slide import Slide
 
 # A 0.2527 µm scan has a level at 4.04 µm. Passing it over for 4 µm would decode 16 times as much.
@@ -42,16 +42,33 @@ def levels_resolving(slide: Slide, step_px: float) -> list[Level]:
 
 
 def read_from_level(
-    slide: Slide, level: Level, step_px: float, cell_px: int, rows: Ints, cols: Ints
+    slide: Slide,
+    level: Level,
+    step_px: float,
+    cell_px: int,
+    rows: Ints,
+    cols: Ints,
+    *,
+    keep: bool = False,
 ) -> tuple[Pixels, Bools]:
-    """Cells of `cell_px` pixels a side, each pixel covering `step_px` pixels of level 0."""
+    """Cells of `cell_px` pixels a side, each pixel covering `step_px` pixels of level 0.
+
+    With `keep`, the slide holds on to the decoded tiles for later reads.
+    """
     step = step_px / level.factors[0], step_px / level.factors[1]
-    with slide.reading():
-        return _read_cells(level, step, cell_px, np.asarray(rows, int), np.asarray(cols, int))
+    with slide.reading(), level.reader() as decode:
+
+        def read(row: int, col: int) -> Pixels | None:
+            tile = slide.kept_tiles.get((level, row, col))
+            if tile is None and (tile := decode(row, col)) is not None and keep:
+                slide.kept_tiles.offer((level, row, col), tile)
+            return tile
+
+        return _read_cells(level, read, step, cell_px, np.asarray(rows, int), np.asarray(cols, int))
 
 
 def _read_cells(
-    level: Level, step: tuple[float, float], cell_px: int, rows: Ints, cols: Ints
+    level: Level, read: ReadTile, step: tuple[float, float], cell_px: int, rows: Ints, cols: Ints
 ) -> tuple[Pixels, Bools]:
     """Cells (n, cell_px, cell_px, 3), and whether each is free of corrupt tiles.
 
@@ -74,23 +91,22 @@ def _read_cells(
         pixels.fill(GLASS)
     else:
         sums = np.zeros(shape, np.uint16)
-    with level.reader() as read:
-        for row, col in _touched_tiles(top, bottom, left, right):
-            pause.wait_out()
-            try:
-                tile = read(row, col)
-            except CorruptTile:
-                readable &= ~((top <= row) & (row < bottom) & (left <= col) & (col < right))
-                continue
-            if tile is None:
-                continue
-            y, x = row * level.tile[0], col * level.tile[1]
-            box = y, min(y + len(tile), level.shape[0]), x, min(x + tile.shape[1], level.shape[1])
-            lines = tile.reshape(len(tile), -1)
-            if matches:
-                _copy_tile(lines, box, slots, corner, pixels)
-            else:
-                _add_tile(lines, box, step, slots, corner, sums)
+    for row, col in _touched_tiles(top, bottom, left, right):
+        pause.wait_out()
+        try:
+            tile = read(row, col)
+        except CorruptTile:
+            readable &= ~((top <= row) & (row < bottom) & (left <= col) & (col < right))
+            continue
+        if tile is None:
+            continue
+        y, x = row * level.tile[0], col * level.tile[1]
+        box = y, min(y + len(tile), level.shape[0]), x, min(x + tile.shape[1], level.shape[1])
+        lines = tile.reshape(len(tile), -1)
+        if matches:
+            _copy_tile(lines, box, slots, corner, pixels)
+        else:
+            _add_tile(lines, box, step, slots, corner, sums)
     if not matches:
         _round_sums(sums.reshape(-1), pixels.reshape(-1))
     filled = slots[rows - corner[0], cols - corner[1]]

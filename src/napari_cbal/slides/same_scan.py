@@ -55,10 +55,13 @@ def same_scan(first: Slide, second: Slide) -> bool:
     coarse, fine = _steps_px(first, max(extent))
 
     # A few small spots tell most slides apart, without reading all of one that has no pyramid.
-    spots = (_SPOTS * coarse / fine).astype(int)
+    spots = _spots(extent, fine)
     inside = ((spots + 1) * fine * _CELL_PX <= extent).all(axis=1)
-    ours, theirs = read(fine, spots)
-    if not _look_alike(ours[inside], theirs[inside], 2 * _MAX_DIFFERENCE):
+    ours, theirs = (cells[inside] for cells in read(fine, spots))
+    if not _look_alike(ours, theirs, 2 * _MAX_DIFFERENCE):
+        return False
+    correlations = _correlations(_detail(ours), _detail(theirs), _MIN_CONTRAST)
+    if len(correlations) >= 3 and max(correlations) < _MIN_CORRELATION:
         return False
 
     overviews = _overview(first, coarse), _overview(second, coarse * scale)
@@ -80,12 +83,7 @@ def same_scan(first: Slide, second: Slide) -> bool:
         ours, theirs = map(_detail, read(fine, places[start:][:_DETAIL_PLACES]))
         # Compression wipes out faint detail, so the half with the most decides.
         least = max(_MIN_CONTRAST / 2, float(np.median(ours.std(axis=1))) - 1e-3)
-        correlations = [
-            np.corrcoef(one, other)[0, 1] if other.std() else 0
-            for one, other in zip(ours, theirs, strict=True)
-            if one.std() >= least
-        ]
-        if correlations:
+        if correlations := _correlations(ours, theirs, least):
             return bool(np.quantile(correlations, 0.25) >= _MIN_CORRELATION)
     return False
 
@@ -93,9 +91,7 @@ def same_scan(first: Slide, second: Slide) -> bool:
 def spot_sketch(slide: Slide) -> Floats:
     """(16, 16) grey levels of a few small spots, which are quick to read from any slide."""
     _, fine = _steps_px(slide, max(slide.shape_px))
-    # Spread over the slide's own shape, or most would miss a narrow biopsy.
-    spots = _SPOTS / _CELLS_ACROSS * slide.shape_px / (fine * _CELL_PX)
-    return _blurred(_cells(slide, fine, spots.astype(int)))
+    return _blurred(_cells(slide, fine, _spots(np.array(slide.shape_px), fine)))
 
 
 def overview_sketch(slide: Slide) -> Floats:
@@ -103,6 +99,15 @@ def overview_sketch(slide: Slide) -> Floats:
     coarse, _ = _steps_px(slide, max(slide.shape_px))
     cells = _cells(slide, coarse, np.argwhere(np.ones((_CELLS_ACROSS, _CELLS_ACROSS))))
     return np.reshape(cells.mean(axis=(1, 2)), (_CELLS_ACROSS, _CELLS_ACROSS))
+
+
+def _spots(extent_px: Floats, step_px: float) -> Ints:
+    """16 cells, spread over the slide's own shape, or most would miss a narrow biopsy.
+
+    That shape is rounded down, so that slides of nearly one size can reuse their samples.
+    """
+    span_px = 2 ** (np.floor(4 * np.log2(extent_px)) / 4)
+    return np.asarray(_SPOTS / _CELLS_ACROSS * span_px / (step_px * _CELL_PX), int)
 
 
 def _steps_px(slide: Slide, longest_px: float) -> tuple[float, float]:
@@ -166,4 +171,13 @@ def _blurred(cells: Floats) -> Floats:
 def _detail(cells: Floats) -> Floats:
     """What blurring takes out of each cell. Sections of one block share only the rest."""
     detail = cells - uniform_filter(cells, (1, 5, 5))
-    return np.reshape(detail[:, 2:-2, 2:-2], (len(cells), -1))
+    return np.reshape(detail[:, 2:-2, 2:-2], (len(cells), (_CELL_PX - 4) ** 2))
+
+
+def _correlations(ours: Floats, theirs: Floats, least_contrast: float) -> list[float]:
+    """Of each pair of cells in which ours has enough detail."""
+    return [
+        np.corrcoef(one, other)[0, 1] if other.std() else 0
+        for one, other in zip(ours, theirs, strict=True)
+        if one.std() >= least_contrast
+    ]

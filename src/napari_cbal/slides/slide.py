@@ -15,7 +15,7 @@ from napari_cbal.core.errors import SlideError
 from napari_cbal.slides.formats.readers import read_source
 from napari_cbal.slides.formats.source import Level, unreachable
 from napari_cbal.slides.pyramid import complete_pyramid
-from napari_cbal.slides.tile_cache import file_version
+from napari_cbal.slides.tile_cache import KeptTiles, file_version
 
 if TYPE_CHECKING:
     import dask.array as da
@@ -61,6 +61,7 @@ class Slide:
         self.centre_offset_um = source.centre_offset_um
         self.pixel_revision = source.pixel_revision
         self.version = (*file_version(path), scene, source.pixel_revision)
+        self.kept_tiles = KeptTiles()
         shown = complete_pyramid(source, self.version)
         self.pyramid = [level for level, _ in shown]
         self.downsamples = tuple(downsample for _, downsample in shown)

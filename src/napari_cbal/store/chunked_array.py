@@ -1,9 +1,10 @@
 """A zarr array that is read and written one chunk at a time.
 
-zarr defines the array and can read it. Its own calls cost ten times the decoding of a small
-chunk, and the loop reads hundreds from as many arrays, so chunks go straight through its codecs.
+zarr can read it. Its own calls cost ten times the decoding of a small chunk, and a cohort has
+hundreds of arrays, so the files are written here and chunks go straight through its codecs.
 """
 
+import json
 import time
 import uuid
 from collections.abc import Sequence
@@ -38,16 +39,11 @@ class ChunkedArray:
             return None
 
     def write(self, index: Sequence[int], chunk: NDArray[Any]) -> None:
-        """The file is replaced in one move, so other threads and workers never see half of it."""
-        if not (self.folder / "zarr.json").exists():
-            self._define()
-        draft = self.folder / f"{uuid.uuid4().hex}.partial"
-        try:
-            data = _COMPRESSION.encode(np.ascontiguousarray(chunk, self.dtype))
-            draft.write_bytes(_CHECKSUM.encode(data))
-            _replace(draft, self._file(index))
-        finally:
-            draft.unlink(missing_ok=True)
+        if not (metadata := self.folder / "zarr.json").exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            _write_whole(metadata, json.dumps(self._metadata(), default=int).encode())
+        data = _COMPRESSION.encode(np.ascontiguousarray(chunk, self.dtype))
+        _write_whole(self._file(index), _CHECKSUM.encode(data))
 
     def blank(self) -> NDArray[Any]:
         return np.full(self.chunk_shape, self.fill, self.dtype)
@@ -59,22 +55,33 @@ class ChunkedArray:
     def _file(self, index: Sequence[int]) -> Path:
         return self.folder / ".".join(map(str, ["c", *index]))
 
-    def _define(self) -> None:
-        import zarr  # Slow to import, and opening a project does not need it.
-        from zarr.codecs import BloscCodec, Crc32cCodec
-        from zarr.errors import ContainsArrayError
+    def _metadata(self) -> dict[str, object]:
+        dtype = np.dtype(self.dtype)
+        blosc = {"cname": "lz4", "clevel": 1, "shuffle": "noshuffle", "blocksize": 0}
+        return {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": self.shape,
+            "data_type": dtype.name,
+            "fill_value": "NaN" if np.isnan(self.fill) else self.fill,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunk_shape}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "codecs": [
+                {"name": "bytes", "configuration": {"endian": "little"}},
+                {"name": "blosc", "configuration": {**blosc, "typesize": dtype.itemsize}},
+                {"name": "crc32c"},
+            ],
+        }
 
-        # Another worker was first. On Windows, one that is still at it gives a PermissionError.
-        with suppress(ContainsArrayError, PermissionError):
-            zarr.create_array(
-                self.folder,
-                shape=self.shape,
-                chunks=self.chunk_shape,
-                dtype=self.dtype,
-                fill_value=self.fill,
-                compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="noshuffle"), Crc32cCodec()],
-                chunk_key_encoding={"name": "default", "separator": "."},
-            )
+
+def _write_whole(file: Path, data: bytes) -> None:
+    """The file is replaced in one move, so other threads and workers never see half of it."""
+    draft = file.with_name(f"{uuid.uuid4().hex}.partial")
+    try:
+        draft.write_bytes(data)
+        _replace(draft, file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _replace(draft: Path, file: Path) -> Path:

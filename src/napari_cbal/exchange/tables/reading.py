@@ -175,8 +175,6 @@ def _names_known_column(row: Sequence[str], head: Rows, is_known: IsKnown) -> bo
 
 
 def _read_delimited(path: Path, is_known: IsKnown) -> pd.DataFrame:
-    from clevercsv import Detector
-
     text = limits.decode(limits.read_bytes(path)).replace(
         "\0", ""
     )  # Fixed-width exports pad with it.
@@ -184,9 +182,7 @@ def _read_delimited(path: Path, is_known: IsKnown) -> pd.DataFrame:
     sample = "".join(line for line in lines if line.strip())[: 2**14]
     if not sample:
         raise ValueError("it is empty")
-    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
-    # Only the separator is taken: the backslash of a Windows path can pass for an escape.
-    separator = (dialect and dialect.delimiter) or ","
+    separator = _separator(sample)
     spaced = separator != "\t"
     try:
         head = list(csv.reader(lines, delimiter=separator, skipinitialspace=spaced))
@@ -214,6 +210,16 @@ def _read_delimited(path: Path, is_known: IsKnown) -> pd.DataFrame:
                 f"of the header. Name that column, or put quotes round cells with {separator!r}."
             )
     return cells
+
+
+def _separator(sample: str) -> str:
+    if not set(sample) & set(";\t|"):
+        return ","
+    from clevercsv import Detector  # Slow to import.
+
+    dialect = Detector().detect(sample, delimiters=list(",;\t|"))
+    # Only the separator is taken: the backslash of a Windows path can pass for an escape.
+    return (dialect and dialect.delimiter) or ","
 
 
 def _read_workbook(path: Path, is_known: IsKnown) -> pd.DataFrame:

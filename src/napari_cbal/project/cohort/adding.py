@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from napari_cbal.project.slide_data.slide_files import open_entry
 from napari_cbal.project.state import ProjectState
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.runtime.notices import notify
+from napari_cbal.runtime.threads import in_threads
 from napari_cbal.slides.opening import list_scenes, open_slide, slide_name
 from napari_cbal.store import journal, slide_table
 
@@ -41,9 +43,12 @@ def add_slides(
     """Add all of the slides or, if one cannot be analysed, none. Returns the new names."""
     state, rows = workspace.state, rows_of(source, um_per_px)
     found: dict[SlideEntry, bool] = {}
-    for done, row in enumerate(rows):
-        progress(done, len(rows))
-        found.update(_inspect(state.grid, row, patient, um_per_px))
+    progress(0, len(rows))
+    files = in_threads(lambda row: dict(_inspect(state.grid, row, patient, um_per_px)), rows)
+    with closing(files):
+        for done, scenes in enumerate(files):
+            progress(done, len(rows))
+            found.update(scenes)
     copies = find_copies(state.entries(), _new_ones(state, found)) if compare_pictures else {}
     progress(len(rows), len(rows))
     with workspace.writing() as state:

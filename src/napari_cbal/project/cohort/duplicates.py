@@ -11,6 +11,7 @@ import numpy as np
 from napari_cbal.core.arrays import Floats, Ints
 from napari_cbal.core.errors import SlideError
 from napari_cbal.core.slide_entry import SlideEntry
+from napari_cbal.runtime.threads import in_threads
 from napari_cbal.slides.opening import open_slide
 from napari_cbal.slides.same_scan import may_be_same_scan, overview_sketch, same_scan, spot_sketch
 from napari_cbal.slides.slide import Slide
@@ -75,9 +76,12 @@ def find_copies(old: list[SlideEntry], new: list[SlideEntry]) -> dict[str, str]:
                 return same_scan(opened(other), opened(place))
         return False
 
+    def twin_of(place: int) -> SlideEntry | None:
+        return next((entries[n] for n in candidates(place) if is_twin(n, place)), None)
+
     copies = {}
-    for place, entry in enumerate(new, len(old)):
-        if twin := next((entries[n] for n in candidates(place) if is_twin(n, place)), None):
+    for entry, twin in zip(new, in_threads(twin_of, range(len(old), len(entries))), strict=True):
+        if twin:
             if not _saved_alike(entry.path, twin.path):
                 raise SlideError(
                     f"{entry.path} is the same image as slide {twin.name!r} ({twin.path}), saved "

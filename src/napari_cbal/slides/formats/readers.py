@@ -1,9 +1,12 @@
 """Choose the reader for a file, and turn its failures into messages."""
 
+import math
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from napari_cbal.core.errors import SlideError
+from napari_cbal.runtime.recent_cache import RecentCache
 from napari_cbal.slides.formats.dicom import dicom_series, is_dicom, is_truncated, lacks_image_type
 from napari_cbal.slides.formats.layouts import is_ome_zarr, series_of, visible
 from napari_cbal.slides.formats.placement import placed_levels
@@ -16,6 +19,7 @@ from napari_cbal.slides.formats.source import (
     unreachable,
     unsupported,
 )
+from napari_cbal.slides.tile_cache import file_version
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 _EXTRA_SUFFIXES = (".vsi", ".isyntax")
@@ -61,8 +65,25 @@ def foreign_file(path: Path) -> SlideError:
     return SlideError(f"{path} is {kind}. {remedy}. napari-cbal reads {_FORMATS}.")
 
 
+def _tiles_in(source: Source) -> int:
+    """Its tables take about 100 bytes a tile, and its other tags as much as 500 tiles."""
+    return 500 + sum(math.prod(level.shape) // math.prod(level.tile) for level in source.levels)
+
+
+# A slide is opened several times as it is added and described, and a TIFF is slow to parse.
+_PARSED = RecentCache[Source](500_000, _tiles_in)
+_SINGLE_TIFFS = (".svs", ".tif", ".tiff", ".btf", ".tf8")
+
+
 def read_source(path: Path, scene: int | None = None) -> Source:
     """Raise SlideError unless `path` is a whole slide within the limits of size."""
+    with suppress(OSError):  # Reading says what is wrong with a file that is out of reach.
+        if path.suffix.lower() in _SINGLE_TIFFS and path.is_file():
+            return _PARSED.get((file_version(path), scene), lambda: _checked_source(path, scene))
+    return _checked_source(path, scene)
+
+
+def _checked_source(path: Path, scene: int | None) -> Source:
     try:
         source = _read_folder(path, scene) if path.is_dir() else _read_file(path, scene)
         if scene is not None:

@@ -74,7 +74,9 @@ def read_overview(slide: Slide, grid: Grid) -> Overview:
             unread[cells] = ~(_copy(pixels, *cells, colour) & readable)
     for level in levels:
         for cells in _blocks(unread, 2 * side):
-            pixels, readable = read_from_level(slide, level, step_px / 2, 2 * side, *cells)
+            pixels, readable = read_from_level(
+                slide, level, step_px / 2, 2 * side, *cells, keep=True
+            )
             grey = np.empty(pixels.shape[1:3], np.int32)
             _summarise(pixels, *cells, grey, colour, detail, roughness)
             unread[cells] = ~readable
