@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from napari_cbal.runtime import pause
 from napari_cbal.slides.formats.dicom import dicom_series
 from napari_cbal.slides.formats.layouts import (
     is_mirax_data,
@@ -52,6 +53,7 @@ def _hex(data: bytes) -> str:
 
 def _sample(path: Path, blocks: int) -> bytes:
     """Hash the size and evenly spread blocks, from the first byte to the last."""
+    pause.wait_out()
     with path.open("rb", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         digest = hashlib.sha256(str(size).encode())

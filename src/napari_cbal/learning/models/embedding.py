@@ -8,6 +8,7 @@ import numpy as np
 from napari_cbal.core.arrays import Floats
 from napari_cbal.core.region_ids import locate, pack, slide_of
 from napari_cbal.learning.pool import Batch
+from napari_cbal.runtime import pause
 
 CLIP_SPREADS = 3  # Ink and folds lie far out, and must not decide a fit or top a ranking.
 MAX_CONTEXT = 0.65
@@ -31,8 +32,10 @@ class Embedding:
     @classmethod
     def of(cls, pool: Batch) -> Self:
         mean = pool.own.mean(axis=0, dtype=np.float64).astype(np.float32)
+        pause.wait_out()
         spread = pool.own.std(axis=0)
         spread[spread <= 1e-4 * abs(mean)] = np.inf  # A constant feature says nothing.
+        pause.wait_out()
         likeness = neighbour_likeness(pool, spread)
         most = MAX_CONTEXT_OF_MANY if len(mean) > MANY_COLUMNS else MAX_CONTEXT
         return cls(mean, spread, most * float(np.clip(likeness / FULL_LIKENESS, 0, 1)))
@@ -51,8 +54,10 @@ class Embedding:
         return self._standard(batch.own)
 
     def _standard(self, features: Floats) -> Floats:
+        pause.wait_out()
         points: Floats = features - self.mean
         points /= self.spread
+        pause.wait_out()
         points.clip(-CLIP_SPREADS, CLIP_SPREADS, out=points)
         points /= np.float32(np.sqrt(len(self.mean)))
         return points
@@ -66,6 +71,7 @@ def neighbour_likeness(pool: Batch, spread: Floats) -> float:
         return 0
     step = 1 + len(first) // MAX_PAIRS
     first, second = first[::step], second[::step]
+    pause.wait_out()
     shuffled = np.lexsort((np.random.default_rng(0).random(len(pool)), slide_of(pool.ids)))
     near, far = (
         np.square((pool.own[first] - pool.own[other]) / spread).sum()

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from napari_cbal.core.arrays import Floats, Ints
+from napari_cbal.runtime import pause
 
 
 def fit_logistic(
@@ -22,6 +23,7 @@ def fit_logistic(
     total = weights.sum()
 
     def loss(flat: Floats) -> tuple[float, Floats]:
+        pause.wait_out()
         rules = flat.reshape(-1, len(ridge))
         logits = np.zeros_like(targets)
         logits[fixed:] = rules @ design.T

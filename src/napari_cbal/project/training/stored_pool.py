@@ -10,6 +10,7 @@ from napari_cbal.core.region_ids import NO_REGIONS, cell_of, locate, on_slide, s
 from napari_cbal.learning.pool import Batch, Slides
 from napari_cbal.project.features.listing import in_pieces
 from napari_cbal.project.slide_data.slide_features import SlideFeatures
+from napari_cbal.runtime import pause
 from napari_cbal.store.cache import block_of
 
 MAX_CANDIDATES = 50_000  # At 4%, 2,000 regions of the rare class.
@@ -106,6 +107,7 @@ class StoredPool:
         is_whole = room > 0
         batches = [self._nothing]
         for slide, picked in sorted(chosen.items()):
+            pause.wait_out()
             ids, neighbours = np.sort(np.concatenate(picked)), tissue[slide]
             if not is_whole:  # Nine times the reading would only refine the blocks' rims.
                 inside = np.isin(block_of(*cell_of(neighbours)), block_of(*cell_of(ids)))
@@ -116,6 +118,7 @@ class StoredPool:
     def _blocks(
         self, slide: int, avoid: Ints, tissue: dict[int, Ints], random: np.random.Generator
     ) -> Iterator[Ints]:
+        pause.wait_out()
         tissue[slide] = self._tissue(slide)
         ids = self._askable(slide, tissue[slide], avoid)
         blocks = block_of(*cell_of(ids))
