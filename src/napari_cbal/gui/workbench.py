@@ -1,9 +1,7 @@
 """The dock widget. It joins the session, the canvas and the tabs, and has no logic of its own."""
 
-from collections.abc import Callable
-
 from napari import Viewer
-from qtpy.QtCore import QEvent, QObject, QSize, Qt, Signal
+from qtpy.QtCore import QEvent, QObject, QSize
 from qtpy.QtGui import QShowEvent
 from qtpy.QtWidgets import QApplication, QMainWindow, QSizePolicy, QWidget
 
@@ -14,6 +12,7 @@ from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.model.slide_facts import SlideFacts
 from napari_cbal.gui.tabs.tab_row import TabRow
 from napari_cbal.gui.viewer.canvas import Canvas
+from napari_cbal.gui.viewer.main_thread import MainThread
 from napari_cbal.gui.viewer.napari_internals import drawing_surface, main_window, without_proxy
 from napari_cbal.gui.widgets import keys
 from napari_cbal.gui.widgets.map_controls import ColourBar
@@ -26,18 +25,16 @@ from napari_cbal.gui.widgets.status import ActivityPanel, NextStep
 class Workbench(QWidget):
     """One tab for each step. Every viewer has its own, and they share nothing."""
 
-    _posted = Signal(object)
-
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         self._viewer = viewer = without_proxy(napari_viewer)
         self._window: QMainWindow | None = None
         self._window_closing = self._ended = False
-        self._posted.connect(self._run_posted, Qt.ConnectionType.QueuedConnection)
+        self._main_thread = MainThread()
 
-        self.session = session = Session(self._post)
+        self.session = session = Session(self._main_thread.post)
         self.heat_map = HeatMap(session)
-        self.canvas = canvas = Canvas(viewer, session, self.heat_map)
+        self.canvas = canvas = Canvas(viewer, session, self.heat_map, self._main_thread)
         self.labelling = Labelling(session, canvas)
         self._keys = keys.Keys(
             {keys.WHOLE_SLIDE: canvas.toggle_whole_slide, keys.HIDE: canvas.toggle_overlays}
@@ -106,6 +103,7 @@ class Workbench(QWidget):
     def _end(self) -> None:
         if not self._ended:
             self._ended = True
+            self._main_thread.stop()
             self.session.close()
             self.canvas.detach()
 
@@ -128,12 +126,3 @@ class Workbench(QWidget):
             return
         if session.project.slides and (self.labelling.exhausted or not self.labelling.active):
             session.go_to(next(iter(session.project.slides)))
-
-    def _post(self, call: Callable[[], object]) -> None:
-        """Queue a call for the main thread. Once the window has gone, calls are dropped."""
-        if not self._ended:
-            self._posted.emit(call)
-
-    def _run_posted(self, call: Callable[[], object]) -> None:
-        if not self._ended:
-            call()

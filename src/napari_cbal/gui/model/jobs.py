@@ -7,6 +7,7 @@ and they lose a ``RuntimeError``, which is what a damaged JPEG tile raises.
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
@@ -27,6 +28,7 @@ Post = Callable[[Callable[[], object]], None]
 
 T = TypeVar("T")
 _LONG_JOB_NICENESS = 10
+_PROGRESS_GAP_S = 0.25
 STORE_LANE = "storing"
 """Its jobs store labels, and so they run even if they are cancelled first."""
 
@@ -37,6 +39,7 @@ class Job:
 
     title: str | None
     fraction: float | None = None
+    shown_at: float = 0
     cancelled: bool = False
     on_drop: Callable[[], object] = lambda: None
 
@@ -102,9 +105,10 @@ class Jobs:
                 pause.wait_out()
             if job.cancelled:
                 raise Cancelled
-            # Several panels redraw at the news, and a job may report thousands of times.
-            before, job.fraction = job.fraction, round(done / total, 2) if total else None
-            if title and job.fraction != before:
+            # The window is drawn again at the news, and a job may report thousands of times.
+            fraction, now = round(done / total, 2) if total else None, time.monotonic()
+            if title and fraction != job.fraction and now > job.shown_at + _PROGRESS_GAP_S:
+                job.fraction, job.shown_at = fraction, now
                 self._post(self.changed.emit)
 
         def run() -> T:

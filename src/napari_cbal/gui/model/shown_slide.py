@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from napari_cbal.core.arrays import Ints, Pixels
 from napari_cbal.core.grid import Grid, Region
 from napari_cbal.core.slide_entry import SlideEntry
 from napari_cbal.project.results.interface import ResultMethods
+from napari_cbal.runtime import pause
 from napari_cbal.slides.formats.source import Level, ReadTile
 from napari_cbal.slides.slide import LevelArray
 
@@ -53,6 +55,13 @@ class CachedLevel(LevelArray):
     def __init__(self, level: Level, cache: "TileCache") -> None:
         super().__init__(_Tiles(level, cache.read))
         self._source, self._cache = level, cache
+
+    def prefetch(self, corners: Ints) -> None:
+        """For a worker: read the tiles of a window, and stop between them for a frame."""
+        rows, cols = (range(low - low % _TILE_PX, high + 1, _TILE_PX) for low, high in corners.T)
+        for top, left in product(rows, cols):
+            pause.wait_out()
+            self._cache.read((self._source, top, left))
 
     def without_reading(self, key: Any, thumbnail: Pixels) -> tuple[Pixels, bool]:
         """A window, and whether it is sharp. The thumbnail stands in for tiles not yet read."""

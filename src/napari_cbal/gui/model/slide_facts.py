@@ -23,7 +23,6 @@ class SlideFacts:
         self._icons: dict[str, Pixels | None] = {}
         self._icons_wanted: dict[str, None] = {}
         session.opened.connect(self._reset)
-        session.events.slides.connect(self.check)
 
     def check(self) -> None:
         """Look at the slides' files again."""
@@ -50,7 +49,6 @@ class SlideFacts:
     def _reset(self) -> None:
         self.problems, self._icons, self._icons_wanted = {}, {}, {}
         self.some_are_missing = False
-        self.check()
 
     def _draw_icon(self) -> None:
         if not self._icons_wanted or self._session.jobs.busy("icons"):

@@ -19,16 +19,15 @@ from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.model.shown_slide import ShownSlide
 from napari_cbal.gui.viewer import geometry, plain_view
 from napari_cbal.gui.viewer.layers import MIN_CLOSE_UP_CELL, SlideLayers, warm_up
+from napari_cbal.gui.viewer.main_thread import MainThread
 from napari_cbal.gui.viewer.mouse import Mouse
 from napari_cbal.gui.viewer.napari_internals import load_window
 from napari_cbal.gui.viewer.slide_layer import TILE_LANE
-from napari_cbal.runtime import pause
 
 REGIONS_IN_VIEW = 2.4
 """Across the canvas's shorter side at a query: the region, and most of each neighbour."""
 WHOLE_SLIDE_FILL = 0.94
 CAMERA_SETTLE_MS = 60
-LONGEST_PAUSE_S = 0.3
 _WARM_UP_LANE = "first layer"
 MOST_BORDERS = 20_000
 """More lines than this in view would be slow to draw, and too dense to read."""
@@ -40,7 +39,9 @@ class Canvas:
     looked = Signal()
     """The camera has come to rest."""
 
-    def __init__(self, viewer: ViewerModel, session: Session, heat_map: HeatMap) -> None:
+    def __init__(
+        self, viewer: ViewerModel, session: Session, heat_map: HeatMap, main_thread: MainThread
+    ) -> None:
         self.layers: SlideLayers | None = None
         self.mouse = Mouse(viewer, session, self._draw_labels, self._flatten)
         self.drawn_at: float | None = None
@@ -49,6 +50,7 @@ class Canvas:
         self._camera = viewer.scene.camera
         self._session = session
         self._heat_map = heat_map
+        self._main_thread = main_thread
         self.surface: QOpenGLWidget | None = None
         self._has_scale_bar = False
         self._upright: dict[Any, Any] = {}
@@ -76,7 +78,6 @@ class Canvas:
         self._camera.events.disconnect(self._on_camera)
         self.mouse.detach()
         self._remove_unused_layers()
-        pause.end()
 
     @property
     def is_drawn(self) -> bool:
@@ -103,7 +104,7 @@ class Canvas:
 
     def hurry(self) -> None:
         """Pause our workers until the next frame, which a busy one would slow many times over."""
-        pause.begin(LONGEST_PAUSE_S)
+        self._main_thread.pause_workers()
 
     def prefetch(self, regions: list[Region]) -> None:
         """Have a worker open these regions' slides and decode their views, once this one is up."""
@@ -189,8 +190,6 @@ class Canvas:
     def _on_frame(self) -> None:
         if self._is_flat:
             self._upright = {layer: layer.affine for layer in self._viewer.layers}
-        if self.drawn_at is None:
-            pause.end()
         if self.drawn_at is None and not self._is_loading:
             self.drawn_at = time.monotonic()
             self._read_ahead()
@@ -217,11 +216,11 @@ class Canvas:
         def read(progress: Progress) -> None:
             for done, region in enumerate(regions):
                 progress(done, len(regions))
-                with suppress(CbalError):  # Reported if the user gets there.
+                with suppress(CbalError, OSError):  # Reported if the user gets there.
                     shown = open_slides.open(region.slide)
                     centre = geometry.centre_um(shown, *region[1:])
                     level, corners = _window(shown, centre, size, _close_zoom(shown, size))
-                    shown.levels[level][tuple(map(slice, corners[0], corners[1] + 1))]
+                    shown.levels[level].prefetch(corners)
 
         self._session.jobs.start("prefetch", read)
 
@@ -234,6 +233,7 @@ class Canvas:
             self._emptied.start()
             return
         if self.layers is None and not warm_up.cache_info().currsize:
+            self.drawn_at = None
             if not self._session.jobs.busy(_WARM_UP_LANE):
                 self._session.jobs.start(
                     _WARM_UP_LANE, lambda _: warm_up(), lambda _: self._on_move(True)
@@ -295,10 +295,13 @@ class Canvas:
         self.layers.set_borders(lines if len(lines) <= MOST_BORDERS else lines[:0])
 
     def _on_camera(self) -> None:
+        self.hurry()
         self._camera_settled.start(CAMERA_SETTLE_MS)
 
     def _on_rest(self) -> None:
         if self.layers:
+            self.hurry()
+            self.layers.catch_up()
             self.layers.fit_zoom(self._camera.zoom)
             self._draw_borders()
             self.looked.emit()

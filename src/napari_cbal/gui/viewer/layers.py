@@ -16,7 +16,12 @@ from napari_cbal.core.class_colours import class_colour
 from napari_cbal.gui.model.jobs import Jobs
 from napari_cbal.gui.model.shown_slide import ShownSlide
 from napari_cbal.gui.viewer import colours, geometry
-from napari_cbal.gui.viewer.napari_internals import without_thumbnail
+from napari_cbal.gui.viewer.napari_internals import (
+    announce_data,
+    keep_shader,
+    replace_data,
+    without_thumbnail,
+)
 from napari_cbal.gui.viewer.slide_layer import SlideLayer
 
 OURS = "cbal"
@@ -56,6 +61,7 @@ class SlideLayers:
         self._close_up: bool | None = None
         self._grid_fits: bool | None = None
         self._label_opacity: float | None = None
+        self._is_swapped = False
         self._hidden: list[Any] | None = None
         self._classes: tuple[str, ...] = ()
         self._extras: dict[str, Any] = {}
@@ -75,7 +81,7 @@ class SlideLayers:
         self.outline = Vectors(
             _NO_LINES, name="current region", edge_color=frames, opacity=1, **lines
         )
-        for each in (self.grid, self.borders, self.outline):
+        for each in (self.labels, self.grid, self.borders, self.outline):
             without_thumbnail(each)
         self._fit_slide()
         for layer in self.stack:
@@ -143,12 +149,12 @@ class SlideLayers:
         self._note_origin()
 
     def set_labels(self, label_map: Ints | None) -> None:
-        _refill(self.labels, 0 if label_map is None else label_map.astype(np.uint8))
+        self._refill(self.labels, 0 if label_map is None else label_map.astype(np.uint8))
         self._fade_labels()
 
     def set_confidence(self, confidence: Floats | None, of_class: str) -> None:
         self.confidence.name = f"confidence: {of_class}"
-        _refill(self.confidence, np.nan if confidence is None else confidence)
+        self._refill(self.confidence, np.nan if confidence is None else confidence)
 
     def set_calls(self, is_wanted: bool, calls: Ints | None) -> None:
         def make() -> Labels:
@@ -174,8 +180,13 @@ class SlideLayers:
             layer.contrast_limits_range = layer.contrast_limits = limits
 
     def set_borders(self, lines: Floats) -> None:
-        with self.borders.events.data.blocker(), self.borders.events.extent.blocker():
-            _set_lines(self.borders, lines if len(lines) else _NO_LINES)
+        _set_lines(self.borders, lines if len(lines) else _NO_LINES)
+
+    def catch_up(self) -> None:
+        """Do what a change of slide left until its first frame was drawn."""
+        if self._is_swapped:
+            self._is_swapped = False
+            announce_data(self.slide)
 
     def fit_zoom(self, zoom: float) -> None:
         """Keep lines thin, and keep colour off tissue that is close enough to be judged.
@@ -230,7 +241,7 @@ class SlideLayers:
         layer = self._extras[key]
         layer.name = name
         blank = 0 if isinstance(layer, Labels) else np.nan
-        _refill(layer, blank if values is None else values)
+        self._refill(layer, blank if values is None else values)
 
     def _add_next(self) -> None:
         layers, stack = self._viewer.layers, self.stack
@@ -244,6 +255,8 @@ class SlideLayers:
         layers.append(new)
         camera.update(view)  # napari zooms out for a viewer's first layer.
         new.help = HELP
+        if isinstance(new, Vectors):
+            keep_shader(self._viewer, new)
         if above := [each for each in stack[stack.index(new) + 1 :] if each in layers]:
             layers.move(len(layers) - 1, layers.index(above[0]))
         layers.selection.active = self.slide if new is self.slide else selected
@@ -256,19 +269,13 @@ class SlideLayers:
             centre = geometry.centre_um(shown, shown.region.row, shown.region.col)
             sides = shown.grid.region_um + np.array([0, 2 * width_um])
             lines = np.concatenate([geometry.frame(centre, side, width_um) for side in sides])
-        # The frame lies on the slide, so napari need not measure the whole scene again.
-        with self.outline.events.data.blocker(), self.outline.events.extent.blocker():
-            _set_lines(self.outline, lines)
+        _set_lines(self.outline, lines)
         if not np.isclose(self.outline.edge_width, width_um):
             self.outline.edge_width = width_um
 
     def _swap_slide(self) -> None:
-        shown = self._shown
-        self._pixels.show(shown)
-        if self.labels.data.shape != shown.grid_shape:
-            self.confidence.data = np.full(shown.grid_shape, np.nan, np.float32)
-            for cells in (self.labels, *self._extras.values()):
-                cells.data = np.zeros(shown.grid_shape, cells.data.dtype)
+        self._pixels.show(self._shown)
+        self._is_swapped = True
         self._fit_slide()
         # The status bar would name the old slide until the mouse next moves.
         self._viewer.status = "Ready"
@@ -288,6 +295,20 @@ class SlideLayers:
         origin = {"entry": self._shown.entry, "grid": self._shown.grid, "classes": self._classes}
         for cells in (self.confidence, self.labels):
             cells.metadata[OURS] = origin
+
+    def _refill(self, layer: Any, values: Any) -> None:
+        shape = self._shown.grid_shape
+        if np.shape(values) not in ((), shape):
+            return  # The grid has just changed, and the slide is about to be opened again.
+        values = np.full(shape, values, layer.data.dtype)
+        if layer.data.shape != shape:
+            replace_data(layer, values)
+            _pin(layer)
+        elif np.array_equal(layer.data, values, equal_nan=True):
+            return
+        else:
+            layer.data[...] = values
+        layer.refresh(extent=False)
 
     def _fit_cells(self, layer: Any) -> None:
         _assign(layer, "scale", (self._shown.grid.region_um,) * 2)
@@ -317,19 +338,13 @@ def _pin(*layers: Any) -> None:
         layer.editable = False
 
 
-def _refill(layer: Any, values: Any) -> None:
-    if np.shape(values) not in ((), layer.data.shape):
-        return  # The grid has just changed, and the slide is about to be opened again.
-    if not np.array_equal(layer.data, np.broadcast_to(values, layer.data.shape), equal_nan=True):
-        layer.data[...] = values
-        layer.refresh(extent=False)
-
-
 def _set_lines(layer: Vectors, lines: Floats) -> None:
     if layer.data.shape == lines.shape and np.allclose(layer.data, lines, rtol=0, atol=1e-6):
         return
-    layer.data = lines
+    replace_data(layer, lines)
     _pin(layer)
-    if not layer.visible:
+    if layer.visible:
+        layer.refresh(extent=False)
+    else:
         # napari keeps a hidden layer's old indices, and fails on them when its width changes.
         layer.set_view_slice()

@@ -3,7 +3,8 @@
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from napari.layers import Image, Vectors
+from napari.components import ViewerModel
+from napari.layers import Image, Layer, Vectors
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
 from napari_cbal.core.arrays import Ints
@@ -29,9 +30,36 @@ def drawing_surface(window: QMainWindow) -> QOpenGLWidget:
     return window.centralWidget().findChild(QOpenGLWidget)
 
 
-def without_thumbnail(lines: Vectors) -> None:
-    """napari would redraw the layer list's picture of these lines at every key."""
-    lines._update_thumbnail = lambda: None
+def without_thumbnail(layer: Layer) -> None:
+    """napari would redraw the layer list's picture of this layer at every key."""
+    layer._update_thumbnail = lambda: None
+
+
+def keep_shader(viewer: ViewerModel, lines: Vectors) -> None:
+    """vispy gives new lines a new copy of one colour function, and so compiles a shader for them.
+
+    That takes 10 ms for each layer. The layer must be in the viewer.
+    """
+    if window := getattr(viewer, "window", None):
+        mesh = window._qt_viewer.layer_to_visual[lines].node
+        colour_function = mesh._build_color_transform(np.ones(4))
+        vars(mesh)["_build_color_transform"] = lambda colours: colour_function
+
+
+def replace_data(layer: Layer, data: Any) -> None:
+    """Give a layer other data, without drawing it or telling napari's controls.
+
+    An assignment would slice it at once, and have the viewer measure every layer again.
+    """
+    with layer._block_refresh(), layer.events.data.blocker():
+        layer.data = data
+    layer._clear_extent()
+
+
+def announce_data(slide: Image) -> None:
+    """Tell napari's controls what `replace_data` kept from them."""
+    slide.events.data(value=slide.data)
+    slide._update_thumbnail()
 
 
 def load_window(slide: Image, level: int, corners: Ints) -> None:
@@ -41,18 +69,18 @@ def load_window(slide: Image, level: int, corners: Ints) -> None:
     if slide.visible and slide.data_level == level and is_loaded:
         return
     slide.corner_pixels = corners
-    if slide.data_level != level:
+    with slide._block_refresh():
         slide.data_level = level
-    elif slide.visible:
+    if slide.visible:
         slide.refresh(extent=False, thumbnail=False)
-    if not slide.visible:
+    else:
         slide.visible = True
 
 
 def replace_pyramid(slide: Image, levels: list[Any]) -> None:
     """napari keeps its window into the old pyramid, which may lie outside the new one."""
     slide.corner_pixels = np.zeros((2, 2), int)
-    slide.data = levels
+    replace_data(slide, levels)
 
 
 def is_window_on_show(slide: Image, key: Any) -> bool:

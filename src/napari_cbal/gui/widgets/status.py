@@ -77,8 +77,8 @@ class ActivityPanel(QWidget):
         if listed:
             job = listed[-1]
             self._title.setText("Stopping…" if job.cancelled else f"{job.title}…")
-            # A range of nothing makes the bar show that the length is unknown.
-            self._bar.setRange(0, 0 if job.fraction is None else 100)
+            # Qt's moving bar for an unknown length would redraw the whole window without rest.
+            self._bar.setTextVisible(job.fraction is not None)
             self._bar.setValue(round(100 * (job.fraction or 0)))
 
 

@@ -147,6 +147,8 @@ class SlideTable(QTableView):
         events = session.events
         for signal in (facts.changed, events.slides, events.features, session.audit.changed):
             signal.connect(self._redraw)
+        session.opened.connect(self._check_files)
+        events.slides.connect(self._check_files)
         self._ticker = QTimer(self, interval=_TICK_MS)
         self._ticker.timeout.connect(self._redraw)
         session.jobs.changed.connect(self._tick_while_busy)
@@ -170,7 +172,12 @@ class SlideTable(QTableView):
             self._show(current)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._facts.check()
+        self._check_files()
+
+    def _check_files(self) -> None:
+        """It reads a little of every file, so it waits until the table is in view."""
+        if self.isVisible():
+            self._facts.check()
 
     def _redraw(self) -> None:
         """Not by dataChanged, at which an open editor would lose its typing."""
