@@ -6,8 +6,6 @@ python -m tests.benchmarks.tissue [cohorts pens drawn_ink focus other_stains cos
 import json
 import sys
 import time
-import timeit
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -183,21 +181,24 @@ def cost():
         cases |= {name: sorted((folder_of(name) / "slides").iterdir())[:6] for name in COHORTS[:5]}
         for name, paths in cases.items():
             for grid in {cbal.Grid(), grid_of(name) if name in COHORTS else cbal.Grid()}:
-                before, now, features = np.sum([_times(path, grid) for path in paths], axis=0)
-                ratio = (now + features) / (before + features)
-                rows.append((name, grid.region_um, before, now, features, ratio))
-    columns = ["slides", "region_um", "first detector", "detector", "features", "now / before"]
-    return pd.DataFrame(rows, columns=columns).round(2)
+                times = np.sum([_times(path, grid) for path in paths], axis=0)
+                rows.append((name, grid.region_um, *times, times[2:].sum() / times[:2].sum()))
+    steps = "first detector", "then features", "detector", "then features"
+    return pd.DataFrame(rows, columns=["slides", "region_um", *steps, "now / before"]).round(3)
 
 
 def _times(path, grid):
-    slide = cbal.open_slide(path)
-    cells = np.nonzero(tissue_mask(slide, grid))
-    jobs = tissue_mask, survey, lambda slide, grid: FAST.describe(slide, grid, *cells)
-    return [
-        min(timeit.repeat(partial(job, slide, grid), timer=time.process_time, number=1, repeat=2))
-        for job in jobs
-    ]
+    """Each run opens the slide anew, so that it has no tiles but those it decodes itself."""
+    cells = np.nonzero(tissue_mask(cbal.open_slide(path), grid))
+
+    def run(detector):
+        slide, start = cbal.open_slide(path), time.process_time()
+        detector(slide, grid)
+        found = time.process_time()
+        FAST.describe(slide, grid, *cells)
+        return found - start, time.process_time() - found
+
+    return np.min([[*run(tissue_mask), *run(survey)] for _ in range(5)], axis=0)
 
 
 if __name__ == "__main__":

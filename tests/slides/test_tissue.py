@@ -12,7 +12,7 @@ from scipy import ndimage
 from napari_cbal.core.grid import Grid
 from napari_cbal.slides.opening import open_slide
 from napari_cbal.slides.synthetic.demo_cohort import synthetic_slide
-from napari_cbal.slides.tissue.shapes import filled, grown, solid
+from napari_cbal.slides.tissue.shapes import filled, grown, joined, solid, strokes
 from napari_cbal.slides.tissue.survey import FIRST_VERSION, VERSION, Kind, survey
 from tests.benchmarks.tissue import pens
 from tests.slides.files import picture, spoil_tile, write_tiff
@@ -93,6 +93,17 @@ def test_a_region_has_its_share_and_specks_have_none(tmp_path):
     found = surveyed(tmp_path, pixels)
     assert np.argwhere(found.kinds).tolist() == [[2, 1], [2, 3], [2, 5]]
     assert found.percents[2, [1, 3, 5]].tolist() == pytest.approx([100, 50, 28], abs=8)
+
+
+def test_a_fat_cell_in_dense_tissue_stays_but_as_little_on_glass_goes(tmp_path):
+    pixels = glass((242,) * 3)
+    pixels[: 5 * SIDE, : 5 * SIDE] = picture(5 * SIDE, 5 * SIDE) * [0.8, 0.5, 0.8]
+    for col in (2, 7):
+        cell(pixels, 2, col)[:] = 242
+        cell(pixels, 2, col)[5:7, 4:44] = 225, 195, 220
+    found = surveyed(tmp_path, pixels)
+    assert found.kinds[2, [2, 7]].tolist() == [Kind.TISSUE, Kind.GLASS]
+    assert not tissue_mask(open_slide(tmp_path / "a.tif"), Grid(), version=3)[2, 2]
 
 
 _Y, _X = np.ogrid[:960, :2760]
@@ -186,6 +197,16 @@ def test_morphology_agrees_with_scipy(mask, reach):
     assert (filled(mask, reach) == closed[2 * reach : -2 * reach, 2 * reach : -2 * reach]).all()
 
 
+@given(arrays(bool, (2, 9, 12)))
+def test_pieces_agree_with_scipy(masks):
+    mask, seeds = masks
+    numbers = ndimage.label(mask, np.ones((3, 3)))[0]
+    assert (joined(mask, seeds) == np.isin(numbers, numbers[seeds & mask])).all()
+    sides = [numbers[box].shape for box in ndimage.find_objects(numbers)]
+    long = [number for number, box in enumerate(sides, 1) if np.hypot(*box) >= 4]
+    assert (strokes(mask, 4) == np.isin(numbers, long)).all()
+
+
 @pytest.mark.parametrize(
     ("colour", "cells"), [((240,) * 3, 0), ((0,) * 3, 0), ((220, 150, 200), 80)]
 )
@@ -215,8 +236,8 @@ def test_real_cohorts(real_data, cohort):
         kept.append(tissue.assign(kept=mask[tissue.row, tissue.col]))
         glass_taken += mask.sum() - kept[-1].kept.sum()
     kept = pd.concat(kept)
-    assert kept.groupby("label").kept.mean().min() > 0.95
-    assert kept.kept.mean() > 0.99  # The others are nearly empty squares.
+    assert kept.groupby("label").kept.mean().min() > 0.96
+    assert kept.kept.mean() > 0.995  # The others are nearly empty squares.
     assert kept.kept[kept.label == "tumour"].all()
     assert glass_taken < 0.01 * len(kept)
 

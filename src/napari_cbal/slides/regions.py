@@ -199,18 +199,27 @@ def _add_tile(
     x_offsets, x_shares = _shares(left, right, step[1], x0, x1)
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
     taps = np.uint64(x_shares.shape[1])
-    begin, end = three * x_offsets[0], three * (x_offsets[-1] + taps)
-    darkness = np.empty(end, np.float32)
+    darkness = np.empty(three * (x_offsets[-1] + taps), np.float32)
     for y in range(y0, y1):
-        darkness[begin:] = 0
+        # Only the stretch from the first wanted cell to the last is worked on.
+        wanted, first, last = slots[y // side - corner[0]], x0 // side, (x1 - 1) // side
+        while first <= last and wanted[first - corner[1]] < 0:
+            first += 1
+        if first > last:
+            continue
+        while wanted[last - corner[1]] < 0:
+            last -= 1
+        begin = three * x_offsets[max(x0, first * side) - x0]
+        end = three * (x_offsets[min(x1, (last + 1) * side) - 1 - x0] + taps)
+        darkness[begin:end] = 0
         for tap in range(y_shares.shape[1]):
             share = y_shares[y - y0, tap] * np.float32(1 << _FRACTION_BITS)
             if share > 0:
                 line = lines[np.int64(y_offsets[y - y0]) + tap]
                 for i in range(begin, end):
                     darkness[i] += share * (np.float32(GLASS) - np.float32(line[i]))
-        for col in range(x0 // side, -(-x1 // side)):
-            slot = slots[y // side - corner[0], col - corner[1]]
+        for col in range(first, last + 1):
+            slot = wanted[col - corner[1]]
             if slot < 0:
                 continue
             out = sums[slot, y % side]

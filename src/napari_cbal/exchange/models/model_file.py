@@ -6,7 +6,7 @@ import zipfile
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from napari_cbal.core.calls import DEFAULT_THRESHOLD
 from napari_cbal.core.errors import ModelFileError
 from napari_cbal.core.grid import Grid
+from napari_cbal.core.slide_entry import SlideEntry
 from napari_cbal.exchange.limits import MAX_BYTES, TooLarge, open_zip
 from napari_cbal.exchange.models.saved_features import SavedFeatures
 from napari_cbal.learning.familiarity import Familiar
@@ -37,8 +38,8 @@ class ModelFile:
     grid: Grid
     features: SavedFeatures
     threshold: float = DEFAULT_THRESHOLD
-    mask_version: Literal[2] | None = None
-    """The tissue detector that it needs, if not today's."""
+    mask_version: int = SlideEntry.mask_version
+    """The tissue detector of the slides that it was taught on."""
     familiar: Familiar | None = None
     """What the tissue that it was taught on looks like, as averages of its features."""
 
@@ -51,7 +52,7 @@ class _Header(BaseModel):
     grid: dict[str, float]
     features: SavedFeatures
     threshold: float = Field(default=DEFAULT_THRESHOLD, ge=0, le=1)
-    mask_version: Literal[2] | None = 2
+    mask_version: int | None = Field(default=2, ge=2, le=SlideEntry.mask_version)
 
 
 def model_to_bytes(saved: ModelFile) -> bytes:
@@ -126,7 +127,7 @@ def model_from_bytes(data: bytes, name: str = "The model file") -> ModelFile:
         grid,
         header.features,
         header.threshold,
-        header.mask_version,
+        header.mask_version or 3,  # It was left empty while 3 was the newest.
         familiar,
     )
 

@@ -9,15 +9,15 @@ from napari_cbal.learning.familiarity import Familiar
 from napari_cbal.learning.models.model import Model
 from napari_cbal.project.results.exports.destinations import require_free
 from napari_cbal.project.state import ProjectState
-from napari_cbal.slides.tissue.survey import FIRST_VERSION
+from napari_cbal.slides.tissue.survey import VERSION
 
 
 def model_file_of(state: ProjectState, model: Model, familiar: Familiar | None) -> ModelFile:
     features = SavedFeatures.of(state.extractor, state.columns)
-    # A model that was taught on the first detector's regions scores new slides by that one too.
-    is_first = all(entry.mask_version == FIRST_VERSION for entry in state.entries())
+    # A model that was taught on an older detector's regions scores new slides by that one too.
+    detector = max((entry.mask_version for entry in state.entries()), default=VERSION)
     settings = state.classes, state.grid, features, state.threshold
-    return ModelFile(model, *settings, FIRST_VERSION if is_first else None, familiar)
+    return ModelFile(model, *settings, detector, familiar)
 
 
 def save_model(state: ProjectState, model: Model, familiar: Familiar | None, path: Path) -> None:

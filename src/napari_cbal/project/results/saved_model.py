@@ -137,9 +137,9 @@ class SavedModel:
                 add_slides(
                     workspace, slides, None, um_per_px, False, silent, compare_pictures=False
                 )
-                if version := saved.mask_version:
-                    entries = (replace(e, mask_version=version) for e in workspace.state.entries())
-                    workspace.commit(slides=workspace.state.slides_with(entries))
+                state = workspace.state
+                entries = (replace(e, mask_version=saved.mask_version) for e in state.entries())
+                workspace.commit(slides=state.slides_with(entries))
                 if embeddings is not None:
                     import_embeddings(workspace, Path(embeddings), patch_um, silent, for_model=True)
                 yield NewSlides(workspace, saved, scheduler)

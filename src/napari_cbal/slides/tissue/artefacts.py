@@ -39,7 +39,9 @@ def find_blur(overview: Overview, hues: Hues, tissue: Bools) -> Bools:
     judged = tissue & (overview.shares(hues.stained) >= 0.7) & (coarse >= _FEATURELESS)
     if not judged.any() or (best := np.percentile(sharpness[judged], 90)) < _SHARP:
         return np.zeros_like(tissue)
-    soft = tissue & (sharpness < min(_SOFT, 0.7 * best))
+    soft: Bools = tissue & (sharpness < min(_SOFT, 0.7 * best))
+    if not soft.any():
+        return soft
     # One soft region may be mucus or muscle. A scanner loses focus over a whole field.
     soft_around, judged_around = (
         ndimage.correlate(mask.astype(np.uint8), np.ones((3, 3)), mode="constant")

@@ -40,12 +40,9 @@ class Overview:
         """A length in whole samples, and at least one."""
         return max(1, round(length_um / self.sample_um))
 
-    def totals(self, plane: Bools | Pixels) -> Ints:
-        """The sum of a plane's samples in each region."""
-        rows = plane.reshape(-1, self.side, plane.shape[1]).sum(axis=1, dtype=np.uint16)
-        # Summing along a short last axis is several times slower.
-        columns = [rows[:, at :: self.side] for at in range(self.side)]
-        return np.asarray(np.sum(columns, axis=0, dtype=np.int32))
+    def totals(self, plane: Bools) -> Ints:
+        """How many of each region's samples are set."""
+        return _totals(np.ascontiguousarray(plane).view(np.uint8), self.side)
 
     def shares(self, plane: Bools) -> Floats:
         """The part of each region's samples that are set."""
@@ -93,18 +90,33 @@ def _blocks(wanted: Bools, region_px: int) -> Iterator[tuple[Ints, Ints]]:
 
 
 @kernel(exact=True)
+def _totals(plane: Pixels, side: int) -> Ints:
+    totals = np.zeros((len(plane) // side, plane.shape[1] // side), np.int32)
+    for row in range(len(totals)):
+        columns = np.zeros(plane.shape[1], np.uint8)
+        for line in plane[row * side : (row + 1) * side]:
+            for x in range(len(line)):
+                columns[x] += line[x]
+        for col, part in enumerate(columns.reshape(-1, side)):
+            totals[row, col] = part.sum()
+    return totals
+
+
+@kernel(exact=True)
 def _copy(pixels: Pixels, rows: Ints, cols: Ints, colour: Pixels) -> Bools:
     """Put regions into the picture, and say which of them are even within their outer ring."""
     side, even = pixels.shape[1], np.empty(len(pixels), np.bool_)
     for region in range(len(pixels)):
-        cell, top, left = pixels[region], rows[region] * side, cols[region] * side
-        lowest, highest = 255, 0
-        for y in range(side):
-            for x in range(side):
-                if 0 < y < side - 1 and 0 < x < side - 1:
-                    lowest, highest = min(lowest, cell[y, x, 1]), max(highest, cell[y, x, 1])
+        cell, lowest, highest = pixels[region], 255, 0
+        # Unsigned indices spare numba a test for negative ones.
+        top, left = np.uint64(rows[region] * side), np.uint64(cols[region] * side)
+        for y in range(np.uint64(side)):
+            for x in range(np.uint64(side)):
                 for c in range(3):
                     colour[c, top + y, left + x] = cell[y, x, c]
+        for y in range(1, side - 1):
+            for x in range(1, side - 1):
+                lowest, highest = min(lowest, cell[y, x, 1]), max(highest, cell[y, x, 1])
         even[region] = highest - lowest <= _EVEN
     return even
 

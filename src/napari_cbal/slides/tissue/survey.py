@@ -3,10 +3,11 @@
 import threading
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Final, Self
+from typing import Self
 
 import numpy as np
 from cachetools import LRUCache, cached
+from scipy import ndimage
 
 from napari_cbal.core.arrays import Bools, Floats, Pixels
 from napari_cbal.core.grid import Grid
@@ -20,13 +21,13 @@ from napari_cbal.slides.tissue.ink import find_ink
 from napari_cbal.slides.tissue.overview import Overview, read_overview
 from napari_cbal.slides.tissue.shapes import filled, grown, joined, solid
 
-FIRST_VERSION: Final = 2
-VERSION = 3
+FIRST_VERSION, VERSION = 2, 4
 MIN_PERCENT = 12  # A region with less tissue is glass.
 _MIN_INK = 0.08
 _FAT_CELL_UM = 100
 _CLEFT_UM = 40
 _MIN_OWN = 0.08
+_MIN_MEMBRANE = 0.05
 _COARSEST_FOR_FOCUS_UM = 6  # a pixel
 
 
@@ -92,6 +93,11 @@ def survey(slide: Slide, grid: Grid, version: int = VERSION) -> Survey:
     # it fills its regions and hangs on to tissue that has.
     stained = _is_stained(overview, hues, seen, structured)
     tissue = joined(tissue & (grown(stained, 1) | (percents >= 40)), stained)
+    if version > 3:
+        # A fat cell may fill a region but for a bit of its wall. On bare glass, so little is dust.
+        has_membrane = overview.shares(seen & structured & hues.pink) >= _MIN_MEMBRANE
+        tissue |= has_membrane & ((percents >= MIN_PERCENT) | _lies_in(tissue))
+        percents[tissue] = percents[tissue].clip(MIN_PERCENT)
 
     pause.wait_out()
     kinds = tissue.astype(np.uint8)
@@ -122,6 +128,11 @@ def _has_own_tissue(overview: Overview, seen: Bools, structured: Bools) -> Bools
     inner = np.pad(np.ones((overview.side - 2,) * 2, bool), 1)
     own = seen & (structured | np.tile(inner, overview.unread.shape))
     return overview.shares(own) >= _MIN_OWN
+
+
+def _lies_in(tissue: Bools) -> Bools:
+    """The regions that have it on most sides."""
+    return np.asarray(ndimage.correlate(tissue.astype(np.uint8), np.ones((3, 3))) >= 5)
 
 
 def _is_stained(overview: Overview, hues: Hues, seen: Bools, structured: Bools) -> Bools:
