@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 import napari_cbal as cbal
 from napari_cbal.learning.policies.band import in_band
-from napari_cbal.project.training import stored_pool
+from napari_cbal.project.training import stored_pool, trainer
 
 STRATEGIES = ["steered", "cbal", "ubal", "cbrl", "ubrl"]
 
@@ -153,6 +153,38 @@ def test_excluded_regions_are_not_listed_asked_or_neighbours(project, truth, ans
     assert listed(project.regions(last)) == regions[::2]
     assert np.nanmax(abs(project.score_map(last, model) - before)) > 0
     assert sorted(answer(project.learner(pool=regions[:6]), 100)) == regions[:6:2]
+
+
+def test_a_stray_exclusion_keeps_a_large_pool_unless_a_label_is_near(
+    project, truth, answer, monkeypatch
+):
+    monkeypatch.setattr(trainer, "SMALL_POOL_CELLS", 0)
+    last = list(project.slides)[-1]
+    answer(project.learner(slides=list(project.slides)[:-1]), 12)
+    regions, pool = listed(project.regions(last)), project._trainer.setup().loop.pool
+    learner = project.learner(slides=[last])
+
+    def queue(of):
+        return of._trainer.plan(of._trainer.setup()).queue.tolist()
+
+    stray, before = learner.next_region(), queue(project)
+    project.exclude(stray)
+    assert project._trainer.setup().loop.pool is pool
+    assert stray not in [learner.next_region(), *learner.upcoming(len(regions))]
+    with cbal.Project.open(project.path, read_only=True) as again:
+        assert queue(again) == queue(project) != before
+    project.undo()
+    assert queue(project) == before
+
+    project.redo()
+    beside = next(r for r in regions if abs(r.row - stray.row) + abs(r.col - stray.col) == 1)
+    project.annotate(beside, truth[beside])
+    setup = project._trainer.setup()
+    examples = setup.loop.pool.describe(setup.history.labelled["region"])
+    monkeypatch.undo()
+    with cbal.Project.open(project.path, read_only=True) as again:
+        exact = again._trainer.setup().loop.pool.describe(examples.ids)
+    np.testing.assert_array_equal(examples.around, exact.around)
 
 
 def test_a_pool_larger_than_memory_is_sampled_until_it_is_spent(project, answer, monkeypatch):

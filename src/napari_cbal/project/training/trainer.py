@@ -1,5 +1,6 @@
 """Connecting the loop to a project, so that it never sees a held-out patient."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,12 +9,14 @@ import numpy as np
 
 from napari_cbal.core.arrays import Ints
 from napari_cbal.core.errors import NotReadyError, ProjectError
-from napari_cbal.core.history import History
-from napari_cbal.core.region_ids import slide_of
+from napari_cbal.core.history import EXCLUDED, History, SlideMarks
+from napari_cbal.core.region_ids import NO_REGIONS, locate, pack, slide_of
 from napari_cbal.learning.loop import Loop, Plan
+from napari_cbal.learning.maps.avoiding import MAX_STROKE
 from napari_cbal.learning.maps.maps import Maps, PlainMaps, SlideScorer
 from napari_cbal.learning.models.blend import Blend
 from napari_cbal.learning.models.model import Model
+from napari_cbal.learning.neighbours import REACH
 from napari_cbal.learning.pool import Pool
 from napari_cbal.project.labels.labelling import note_trained_on
 from napari_cbal.project.state import ProjectState
@@ -21,6 +24,8 @@ from napari_cbal.project.training.familiarity import UnlikeSlides
 from napari_cbal.project.training.stored_pool import StoredPool
 from napari_cbal.project.workspace import Workspace
 from napari_cbal.store.audit_table import slides_past_audit
+
+SMALL_POOL_CELLS = 100_000  # Of the slides' grids, glass included.
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +154,8 @@ class Trainer:
         self.begin_training(setup)
         state, history = setup.state, setup.history
         history = history.where(~np.isin(slide_of(history.log["region"]), [*slides]))
-        pool = _pool_of(state, setup.slides - slides, history)
+        others = setup.slides - slides
+        pool = _pool_of(state, others, _left_out(state, others, history))
         return replace(setup.loop, pool=pool).fit(history)
 
     def _build(self, state: ProjectState) -> Setup:
@@ -180,18 +186,43 @@ class Trainer:
         return Blend(start.saved.model, positions, len(state.classes))
 
     def _pool(self, state: ProjectState, slides: frozenset[int], held_out: bool) -> StoredPool:
-        history = state.history.for_learning()
-        excluded = b"".join(history.on_slide(id_).excluded.tobytes() for id_ in sorted(slides))
+        left_out = _left_out(state, slides, state.history.for_learning())
         described_by = state.revision("grid", "extractor", "columns", "pool")
-        key = _files(state, slides), described_by, state.settings.seed, excluded
+        key = _files(state, slides), described_by, state.settings.seed, left_out.tobytes()
         if held_out not in self._pools or self._pools[held_out][0] != key:
-            self._pools[held_out] = key, _pool_of(state, slides, history)
+            self._pools[held_out] = key, _pool_of(state, slides, left_out)
         return self._pools[held_out][1]
 
 
-def _pool_of(state: ProjectState, slides: frozenset[int], history: History) -> StoredPool:
+def _pool_of(state: ProjectState, slides: frozenset[int], left_out: Ints) -> StoredPool:
     features = {id_: state.features(state.slides_by_id[id_]) for id_ in slides}
-    return StoredPool(features, state.pool, history.excluded, state.settings.seed)
+    return StoredPool(features, state.pool, left_out, state.settings.seed)
+
+
+def _left_out(state: ProjectState, slides: frozenset[int], history: History) -> Ints:
+    """The excluded regions that the pool does without. Any change to them makes a new pool.
+
+    That takes seconds for a large one, so a stray "not tissue" stays in it, as a skip does. It is
+    marked, and so is never asked about.
+    """
+    marks = [each for id_, each in history.slides.items() if id_ in slides and len(each.excluded)]
+    if not marks:
+        return NO_REGIONS
+    cells = sum(math.prod(state.grid_shape(state.slides_by_id[id_])) for id_ in slides)
+    if cells <= SMALL_POOL_CELLS:
+        return np.concatenate([each.excluded for each in marks])
+    return np.concatenate([each.derived(_without_strays) for each in marks])
+
+
+def _without_strays(marks: SlideMarks) -> Ints:
+    """The regions that were excluded in strokes, or that a labelled one has as a neighbour."""
+    steps = marks.standing["step"][marks.standing["label"] == EXCLUDED]
+    _, step_of, sizes = np.unique(steps, return_inverse=True, return_counts=True)
+    is_left_out = sizes[step_of] > MAX_STROKE
+    around = pack(0, *np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1].reshape(2, -1, 1))
+    near = locate(marks.excluded[~is_left_out] + around, marks.labelled["region"])[1]
+    is_left_out[~is_left_out] = near.any(axis=0)
+    return marks.excluded.compress(is_left_out)
 
 
 def _files(state: ProjectState, slides: frozenset[int]) -> set[tuple[object, ...]]:
