@@ -7,13 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from PIL import Image, ImageDraw, ImageFont
 
 from napari_cbal.core.arrays import Floats, Ints, Pixels
@@ -21,7 +18,7 @@ from napari_cbal.core.class_colours import class_colour
 from napari_cbal.core.foci import borders_of
 
 COLOURS = "viridis"  # Shares no hue with H&E, and colour-blind readers can order it.
-WIDTH_INCHES = 7
+WIDTH_INCHES, DOTS_PER_INCH = 7, 300
 MAX_CELLS_SHOWN = 300  # Along a side, so that each has a pixel in the smallest picture.
 
 
@@ -48,7 +45,11 @@ def map_figure(pictures: Sequence[MapPicture]) -> Figure:
     width = WIDTH_INCHES * math.sqrt(columns)
     figure = Figure(figsize=(width, width * shape * rows / columns + 1), layout="compressed")
     for place, picture in enumerate(pictures, 1):
-        _draw(figure.add_subplot(rows, columns, place), picture)
+        axes = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
+        (left, top), (right, bottom) = _shown_mm(picture)
+        drawn = _drawn(picture, round(DOTS_PER_INCH * width / columns * max(shape, 1)))
+        axes.imshow(drawn, extent=(left, right, bottom, top))
+        axes.set_title(picture.title, parse_math=False, fontsize=10)
     if len(classes) == 2:
         scale = ScalarMappable(cmap=COLOURS)
         bar = figure.colorbar(scale, ax=figure.axes, location="bottom", fraction=0.04, pad=0.02)
@@ -63,7 +64,14 @@ def map_figure(pictures: Sequence[MapPicture]) -> Figure:
 
 
 def map_jpeg(picture: MapPicture, max_px: int) -> bytes:
-    """The map alone, for the report. Matplotlib would take ten times as long for each slide."""
+    """The map alone, for the report."""
+    file = io.BytesIO()
+    _drawn(picture, max_px).save(file, "jpeg", quality=80, subsampling=0)
+    return file.getvalue()
+
+
+def _drawn(picture: MapPicture, max_px: int) -> Image.Image:
+    """With its outline and scale bar. Matplotlib would take ten times as long for each slide."""
     corners_mm, (colours, cell_mm) = _shown_mm(picture), _overlay(picture)
     extent_mm = corners_mm[1] - corners_mm[0]
     px_per_mm = max_px / extent_mm.max()
@@ -93,34 +101,7 @@ def map_jpeg(picture: MapPicture, max_px: int) -> bytes:
         stroke_width=2,
         stroke_fill="white",
     )
-    drawn = io.BytesIO()
-    image.save(drawn, "jpeg", quality=80, subsampling=0)
-    return drawn.getvalue()
-
-
-def _draw(axes: Axes, picture: MapPicture) -> None:
-    (height_mm, width_mm), (colours, cell_mm) = np.divide(picture.size_um, 1000), _overlay(picture)
-    axes.imshow(picture.thumbnail, extent=(0, width_mm, height_mm, 0))
-    bottom_mm, right_mm = np.multiply(colours.shape[:2], cell_mm)
-    axes.imshow(colours, extent=(0, right_mm, bottom_mm, 0), interpolation="nearest")
-    style = {"colors": "black", "linewidths": 0.7, "capstyle": "projecting", "snap": False}
-    axes.add_collection(LineCollection(list(_outline_mm(picture)), **style))  # type: ignore[arg-type]
-    (left, top), (right, bottom) = _shown_mm(picture)
-    axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[])
-    axes.set_title(picture.title, parse_math=False, fontsize=10)
-    length_mm, thickness = _bar_mm(right - left), (right - left) / 250
-    bar = AnchoredSizeBar(
-        axes.transData,
-        length_mm,
-        f"{length_mm:g} mm",
-        "lower right",
-        0.3,
-        0.3,
-        3,
-        size_vertical=thickness,
-    )
-    bar.patch.set(edgecolor="none", alpha=0.8)
-    axes.add_artist(bar)
+    return image
 
 
 def _overlay(picture: MapPicture) -> tuple[Pixels, float]:
