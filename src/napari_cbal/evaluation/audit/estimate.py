@@ -54,7 +54,8 @@ class MapEstimate(Printed):
     @property
     def sections(self) -> list[Section]:
         """The maps' error, and the rare class's share."""
-        slides = f"{self.record.slides:,} {'audited' if self.record.folds else 'held-out'} slides"
+        kind, count = "audited" if self.record.folds else "held-out", self.record.slides
+        slides = f"one {kind} slide" if count == 1 else f"{count:,} {kind} slides"
         errors = {TITLES[name]: getattr(self, name) for name in OF_MAPS if name != "prevalence"}
         return [
             Section(

@@ -236,8 +236,9 @@ class Audit(BlindSample):
         if self.model.folds and len(covered) > 1 == len({*state.patients.scans(covered).values()}):
             return "all slides are copies of one scan, and so of one patient. Add other patients"
         if unknown := sum(entry.patient is None for entry in covered):
+            slides = "one slide" if unknown == 1 else f"{unknown:,} slides"
             return (
-                f"the patient of {unknown:,} slides is not known, so a fit may have seen them. "
+                f"the patient of {slides} is not known, so a fit may have seen that patient. "
                 "Give every slide its patient"
             )
         if self.model.folds_failed:
