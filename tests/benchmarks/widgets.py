@@ -117,6 +117,9 @@ def time_jobs(watch, folder, slides):
     watch.push("export", "Export…", folder / "out")
     window.open_tab("Results")
     watch.push("report", "Write the report", folder / "report.html")
+    with watch.timing("close"):
+        window.widget.session.close()
+        window.settle()
 
 
 def main():

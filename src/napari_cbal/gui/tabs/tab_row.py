@@ -57,6 +57,7 @@ class TabRow(QTabWidget):
                 self.setTabEnabled(index, enabled)
 
     def _turn_to(self, index: int) -> None:
+        self._context.canvas.hurry()
         if (left := self.widget(self._front).widget()) is not None:
             left.set_in_front(False)
         self._front = index

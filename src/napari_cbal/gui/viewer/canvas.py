@@ -242,6 +242,7 @@ class Canvas:
         is_new = self.layers is None or not self.layers.shows_slide
         if self.layers is None:
             self.layers = SlideLayers(self._viewer, self._session.jobs, shown)
+            self.layers.adding.connect(self.hurry)
             self.layers.completed.connect(self._on_layers_added)
         self.layers.set_slide(shown)
         self._draw_classes()

@@ -17,8 +17,10 @@ from napari_cbal.gui.model.jobs import Jobs
 from napari_cbal.gui.model.shown_slide import ShownSlide
 from napari_cbal.gui.viewer import colours, geometry
 from napari_cbal.gui.viewer.napari_internals import (
+    add_unselected,
     announce_data,
     keep_shader,
+    make_dash_patterns,
     replace_data,
     without_thumbnail,
 )
@@ -41,7 +43,7 @@ BORDER_WIDTH = 2.0
 MOST_CLOSE_UP_CELLS = 8
 """Across the canvas. A small slide, seen whole on a large screen, is no close-up."""
 
-LABEL_OPACITY = 0.4
+LABEL_OPACITY = 0.35
 CLOSE_UP_LABEL_OPACITY = 0.15
 CALL_OPACITY = 0.4
 
@@ -52,6 +54,8 @@ class SlideLayers:
     Other maps join them only while they have something to show.
     """
 
+    adding = Signal()
+    """A layer is about to join the viewer."""
     completed = Signal()
     """The last of the layers has joined the viewer."""
 
@@ -132,9 +136,10 @@ class SlideLayers:
 
     def remove(self) -> None:
         self._adding.stop()
-        for layer in self.stack:
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+        with self._viewer.layers.batched_update():  # Else napari collects all garbage for each.
+            for layer in reversed(self.stack):
+                if layer in self._viewer.layers:
+                    self._viewer.layers.remove(layer)
 
     def set_classes(self, classes: tuple[str, ...]) -> None:
         if classes == self._classes:
@@ -244,22 +249,23 @@ class SlideLayers:
         self._refill(layer, blank if values is None else values)
 
     def _add_next(self) -> None:
+        self.adding.emit()
         layers, stack = self._viewer.layers, self.stack
         if not (missing := [layer for layer in stack if layer not in layers]):
             self.completed.emit()
             return
-        new, selected = missing[0], layers.selection.active
-        camera = self._viewer.scene.camera
+        new, camera = missing[0], self._viewer.scene.camera
         view = {"center": camera.center, "zoom": camera.zoom}
         # During an insert, napari reports changes to rows that Qt does not know of yet.
-        layers.append(new)
+        add_unselected(self._viewer, new)
         camera.update(view)  # napari zooms out for a viewer's first layer.
         new.help = HELP
         if isinstance(new, Vectors):
             keep_shader(self._viewer, new)
         if above := [each for each in stack[stack.index(new) + 1 :] if each in layers]:
             layers.move(len(layers) - 1, layers.index(above[0]))
-        layers.selection.active = self.slide if new is self.slide else selected
+        if new is self.slide:
+            layers.selection.active = new
         self._adding.start()
 
     def _draw_outline(self, width_um: float) -> None:
@@ -321,6 +327,7 @@ def warm_up() -> None:
     Image(np.zeros((2, 2, 3), np.uint8), rgb=True, units=UNITS)
     Labels(np.zeros((2, 2), np.uint8))
     Vectors(_NO_LINES)
+    make_dash_patterns()
 
 
 def _assign(layer: Any, name: str, value: Any) -> None:

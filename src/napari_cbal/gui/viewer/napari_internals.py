@@ -6,6 +6,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer, Vectors
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
+from vispy.visuals.line.dash_atlas import DashAtlas
 
 from napari_cbal.core.arrays import Ints
 
@@ -33,6 +34,21 @@ def drawing_surface(window: QMainWindow) -> QOpenGLWidget:
 def without_thumbnail(layer: Layer) -> None:
     """napari would redraw the layer list's picture of this layer at every key."""
     layer._update_thumbnail = lambda: None
+
+
+def make_dash_patterns() -> None:
+    """Any thread. vispy keeps them, and would make them as the first Labels layer is added."""
+    DashAtlas()
+
+
+def add_unselected(viewer: ViewerModel, layer: Layer) -> None:
+    """napari would select the new layer and lay out its controls, only for us to undo that."""
+    layers = viewer.layers
+    before, layers._activate_on_insert = layers._activate_on_insert, False
+    try:
+        layers.append(layer)
+    finally:
+        layers._activate_on_insert = before
 
 
 def keep_shader(viewer: ViewerModel, lines: Vectors) -> None:
