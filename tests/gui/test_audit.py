@@ -3,8 +3,9 @@
 from html import escape
 
 import numpy as np
+import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit
+from qtpy.QtWidgets import QDoubleSpinBox, QLineEdit
 
 import napari_cbal as cbal
 from napari_cbal.gui.tabs.outline.review import ReviewPage
@@ -77,8 +78,18 @@ def test_an_audit_is_blind_until_its_results_are_asked_for(window, tools, projec
     assert not gives_hints(window)
     window.push("Stop here")
     window.push("Another audit")
+    window.type_into(window.field("Regions", QLineEdit), "200")
     window.push("draw another")
     assert project.audit().number == 2
+
+    answer(project.audit(), 200)
+    window.open_tab("Results")
+    window.type_into(window.field("Or a sensitivity of", QLineEdit), "0.6")
+    window.push("Set from the audit")
+    chosen = project.threshold
+    assert window.field("Threshold", QDoubleSpinBox).value() == pytest.approx(chosen, abs=0.011)
+    project.set_threshold(sensitivity=0.6)
+    assert project.threshold == chosen != 0.5
 
 
 def test_no_tab_shows_held_out_scores_until_the_results_are_seen(window, project, truth, answer):
@@ -147,7 +158,8 @@ def test_a_second_reader_answers_blind_and_disagreements_are_settled(
     answer(read, 19)
     window.settle()
     window.push("Show the agreement")
-    assert " ".join(str(read.agreement()).split()) in " ".join(window.words().split())
+    for title, measure in read.agreement().measures.items():
+        assert f"{escape(title)}</td><td>{measure.value:.3f}" in window.words()
     assert not trained.audit().results_seen
     window.push("Settle the disagreements (1)")
     assert window.widget.canvas.shows(disputed)

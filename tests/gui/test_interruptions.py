@@ -47,6 +47,7 @@ def test_jobs_end_cleanly(
     window.open_tab("Teach", ["Plan", "Answers so far"], settle=False)
     window.open_tab("Project", settle=False)
     window.push("Settings", settle=False)
+    window.push("Keep only the best", settle=False)
     window.push(long_job, settle=False)
     gate.interrupt(window, second if ending == "switch" else None)
 

@@ -4,6 +4,7 @@ import dask
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit, QMessageBox
 
@@ -11,6 +12,8 @@ import napari_cbal as cbal
 from napari_cbal.gui.tabs.project.classes import ClassesPage
 from napari_cbal.gui.widgets.tables import ResultTable, SlideTable
 from napari_cbal.project.features import areas
+from tests.project.test_cores import PATIENTS, array, cores_file  # noqa: F401
+from tests.project.test_embeddings import write_all
 
 SLIDE, PATIENT, PIXEL, HELD_OUT, STATE = range(5)
 
@@ -41,6 +44,7 @@ def test_the_worklist_shows_areas_and_sorts_by_them(window, trained):
 
     window.open_tab("Project")
     window.push("Settings")
+    window.push("Keep only the best")
     window.push("Select")
     assert 0 < len(trained.features_used) < len(trained.feature_names)
     assert f"uses {len(trained.features_used)} of" in window.words()
@@ -184,3 +188,43 @@ def test_a_study_starts_from_a_model_and_takes_in_a_colleagues_copy(
     window.open_tab("Audit", "Second reader")
     tools.push("Merge a colleague", other.path)
     assert sum(project.label_counts().values()) == 20
+
+
+def test_a_mask_of_ones_own_replaces_the_tissue_until_it_is_reset(window, tools, project, tmp_path):
+    name = next(iter(project.slides))
+    found = project.tissue_map(name)
+    mask = np.zeros_like(found)
+    mask[2:6, 3:8] = True
+    Image.fromarray(mask).save(tmp_path / "mask.png")
+    window.open_tab("Project", "Tissue and artefacts")
+    table = window.find(ResultTable)
+    window.click_cell(table, 0, 0)
+    tools.push("Own mask", tmp_path / "mask.png")
+    assert np.array_equal(project.tissue_map(name), mask)
+    assert float(table.item(0, 1).text()) == round(20 * 0.12**2, 2)
+    window.push("Reset")
+    assert np.array_equal(project.tissue_map(name), found)
+
+
+def test_a_microarray_is_split_into_its_cores(window, tools, array, cores_file):  # noqa: F811
+    cbal.show(array, window.viewer)
+    window.click_cell(table := window.find(SlideTable), 0, SLIDE)
+    window.open_tab("Project", "Tissue and artefacts")
+    tools.push("Cores", cores_file())
+    rows = {cell(table, row, SLIDE): cell(table, row, PATIENT) for row in range(4)}
+    assert rows == {f"tma-{core}": patient for core, patient in PATIENTS.items()}
+    assert window.viewer.layers[0].name in rows
+
+
+def test_imported_vectors_lead_to_questions(window, tools, cohort, tmp_path):
+    with cbal.Project.create(tmp_path / "vectors.cbal") as project:
+        project.add_slides(min((cohort.parent / "slides").iterdir()))
+        folder = write_all(tmp_path / "h5", project, stated=False, step_um=180)
+        cbal.show(project, window.viewer)
+        window.open_tab("Project", "Settings")
+        window.type_into(window.field("Patch size (µm)", QLineEdit), "120")
+        tools.push("Import vectors", folder)
+        assert "5 of 5 features" in window.words()
+        window.open_tab("Teach")
+        window.press("2")
+        assert project.label_counts()["benign"] == 1

@@ -75,7 +75,7 @@ class Workbench(QWidget):
         self.open_tab("Teach" if self.labelling.ready else "Project")
 
     def sizeHint(self) -> QSize:
-        return QSize(410, 600)
+        return QSize(min(max(self.screen().geometry().width() // 4, 410), 520), 600)
 
     def showEvent(self, event: QShowEvent) -> None:
         """By now the widget is docked, so its main window can be found."""

@@ -1,5 +1,6 @@
 """The next step of a study: prepare, teach, outline, audit, take the results away."""
 
+import sys
 from typing import NamedTuple
 
 from psygnal import Signal
@@ -26,6 +27,7 @@ class Guide:
         session.opened.connect(self._reset)
         session.reported.connect(self._note_report)
         events.labels.connect(self._expire_report)
+        events.settings.connect(self._forget_advice)
         labelling.refitted.connect(self._seek_advice)
         for signal in (*session.cohort_events, session.jobs.changed, session.audit.changed):
             signal.connect(self._announce)
@@ -64,6 +66,11 @@ class Guide:
     def _reset(self) -> None:
         self._advised_at, self._is_taught, self._is_reported = 0, False, False
         self._announce()
+
+    def _forget_advice(self) -> None:
+        """Another method has its own idea of when the classifier is taught."""
+        self._advised_at = sys.maxsize
+        self._seek_advice()
 
     def _note_report(self) -> None:
         self._is_reported = True

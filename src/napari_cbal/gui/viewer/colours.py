@@ -6,7 +6,7 @@ EXCLUDED = "#555555"
 OUTLINE = "#00FF66"
 OUTLINE_CASING = "#000000"
 BORDER = "#FFE600"
-HEAT_OPACITY = 0.65
+HEAT_OPACITY = 0.55
 
 # Clear where the target is unlikely, so that only suspicious tissue is covered.
 HEAT = Colormap(

@@ -5,7 +5,7 @@ from functools import partial
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QMouseEvent
-from qtpy.QtWidgets import QPushButton, QSizePolicy, QSpinBox, QWidget
+from qtpy.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QSpinBox, QWidget
 
 from napari_cbal.core.class_colours import class_colour
 from napari_cbal.core.grid import Region
@@ -199,6 +199,9 @@ class AnswerPanel(QWidget):
         self._question.setText(question)
         self._where.setText(where)
         self._answers.setEnabled(target is not None)
+        if answering.blind:  # At its end the results need the room. Undo stays.
+            for part in (self._where, self._answers, self._overview):
+                part.setVisible(target is not None)
 
     def _describe(self, region: Region) -> str:
         project, picked = self._context.session.project, "Your pick: " * self.answering.is_picked
@@ -244,10 +247,13 @@ class AnswerButtons(Page):
             words = f" {keys.CLASS_KEYS[index : index + 1]}   {name}".replace("&", "&&")
             made = AnswerButton(words, partial(self._answer, name))
             made.setIcon(swatch(class_colour(index)))
-            made.setStyleSheet("text-align: left; padding: 6px;")
+            made.setStyleSheet("text-align: left; padding: 4px 6px;")
             made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             buttons.append(made)
         across = 2 if len(buttons) <= 4 else 3
-        refill(
-            self._rows, *(row(*buttons[at : at + across]) for at in range(0, len(buttons), across))
-        )
+        grid = QWidget()
+        cells = QGridLayout(grid, spacing=4)
+        cells.setContentsMargins(0, 0, 0, 0)
+        for index, made in enumerate(buttons):
+            cells.addWidget(made, *divmod(index, across))
+        refill(self._rows, grid)

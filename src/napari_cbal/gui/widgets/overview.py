@@ -14,6 +14,8 @@ from napari_cbal.gui.viewer.canvas import Canvas
 from napari_cbal.gui.widgets.parts import image
 
 MARKER_RADIUS_PX = 10
+LEAST_HEIGHT_PX = 50
+"""With less room it stays blank: on a small screen the buttons come first."""
 _HEAT_TABLE = (colours.HEAT.map(np.linspace(0, 1, 256)) * 255).round().astype(np.uint8)
 
 
@@ -28,7 +30,6 @@ class Overview(QWidget):
         self._is_stale = True
         self._tissue: QImage | None = None
         self._heat: QImage | None = None
-        self.setMinimumHeight(60)
         self.setToolTip("The ring is your place. Click to look elsewhere.")
         heat_map.changed.connect(self._expire)
         session.moved.connect(self._repaint)
@@ -54,7 +55,7 @@ class Overview(QWidget):
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if shown := self._session.shown:
+        if (shown := self._session.shown) and self.height() >= LEAST_HEIGHT_PX:
             slide, scale = self._frame(shown)
             point = (event.position() - slide.topLeft()) * (shown.entry.um_per_px / scale)
             self._canvas.centre_on(point.y(), point.x())
@@ -71,7 +72,7 @@ class Overview(QWidget):
         if self._is_stale:
             self._rebuild()
         shown = self._session.shown
-        if shown is None or self._tissue is None:
+        if shown is None or self._tissue is None or self.height() < LEAST_HEIGHT_PX:
             return
         slide, scale = self._frame(shown)
         cell = shown.side_px * scale

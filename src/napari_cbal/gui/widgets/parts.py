@@ -54,7 +54,9 @@ def image(pixels: Pixels) -> QImage:
 def swatch(colour: str) -> QIcon:
     square = QPixmap(14, 14)
     square.fill(QColor(colour))
-    return QIcon(square)
+    icon = QIcon(square)
+    icon.addPixmap(square, QIcon.Mode.Selected)  # Qt would tint it, into another class's colour.
+    return icon
 
 
 def button(words: str, action: Callable[[], object], tooltip: str = "") -> QPushButton:

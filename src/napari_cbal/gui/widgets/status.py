@@ -91,6 +91,7 @@ class NextStep(QWidget):
         self._guide = Guide(context.labelling)
         self._project, self._step = heading(), text()
         self._go = button("Go", lambda: context.open_tab(self._guide.step.tab), "Open that tab.")
+        self._step.setMinimumHeight(self._go.sizeHint().height())  # The tabs stay where they are.
         self._reader = button(
             "", self._ask_for_name, "Your answers carry this name. Click to change it."
         )
@@ -104,6 +105,7 @@ class NextStep(QWidget):
         self._guide.changed.connect(self._refresh)
         tabs.currentChanged.connect(self._refresh)
         self._session.opened.connect(self._on_open)
+        self._session.events.labels.connect(self._stop_asking_for_name)
         self._on_open()
 
     def _on_open(self) -> None:
@@ -118,6 +120,11 @@ class NextStep(QWidget):
     def _ask_for_name(self) -> None:
         self._naming.show()
         self._name.setFocus()
+
+    def _stop_asking_for_name(self) -> None:
+        """Whoever starts without a name needs the room more, and can still click the reader."""
+        if not self._name.hasFocus():
+            self._naming.hide()
 
     def _take_name(self) -> None:
         with self._session.jobs.reporting():

@@ -241,7 +241,8 @@ def readable_summary(summary: pd.DataFrame, classes: tuple[str, ...], by: str) -
         if f"percent_low_{name}" in summary:
             limits = summary[[f"percent_low_{name}", f"percent_high_{name}"]].dropna()
             words = [f"{low:g} to {high:g}" for low, high in limits.to_numpy()]
-            shares[f"{name}, 95%\ninterval"] = pd.Series(words, limits.index, object)
+            title = f"{name}, 95%" if len(classes) > 2 else "95%"
+            shares[f"{title}\ninterval"] = pd.Series(words, limits.index, object)
     table = pd.DataFrame(
         {
             by.capitalize(): summary[by].fillna("no patient"),

@@ -11,7 +11,7 @@ from napari_cbal.gui.tabs.audit.result import answers_html, audit_result
 from napari_cbal.gui.tabs.outline.review import ReviewPage
 from napari_cbal.gui.widgets.fields import Form, setting
 from napari_cbal.gui.widgets.page import PageRow, TabContext
-from napari_cbal.gui.widgets.parts import button, column, note, row, text
+from napari_cbal.gui.widgets.parts import button, column, folded, note, row, text
 from napari_cbal.gui.widgets.result_window import Result, ResultWindow
 from napari_cbal.project.audit.audit import Audit
 
@@ -52,7 +52,9 @@ class AuditPage(BlindPage):
             "", self._start, "Fix the classifier and the maps, and draw the sample."
         )
         self._another = button("Another audit…", lambda: self._new.setVisible(self._new.isHidden()))
-        self._new = column(Form(self._size, self._seed), self._draw)
+        self._new = column(
+            Form(self._size), self._draw, folded("Expert settings", Form(self._seed))
+        )
         self._outlines = button(
             "Estimate from complete outlines",
             self._estimate,

@@ -57,6 +57,7 @@ class BlindPage(Page):
             self._bar.setValue(answered + skipped)
         self._progress.setVisible(sample is not None)
         self.answers.setVisible(self.is_asking)
+        self.answers.parent().layout().setStretchFactor(self.answers, int(is_open))
         self._stop.setVisible(self.is_asking and is_open)
         self._continue.setVisible(is_open and not self.is_asking)
 

@@ -3,12 +3,14 @@
 from functools import partial
 
 from magicgui.widgets import LineEdit
+from qtpy.QtCore import Qt
 
 from napari_cbal.core.errors import SettingsError
 from napari_cbal.core.readers import SecondReadSettings
 from napari_cbal.gui.model.review_lists import Disagreements
 from napari_cbal.gui.model.session import PROJECT_LANE
-from napari_cbal.gui.tabs.audit.blind import BlindPage, unwrapped
+from napari_cbal.gui.tabs.audit.blind import BlindPage
+from napari_cbal.gui.tabs.audit.result import agreements_html
 from napari_cbal.gui.widgets import dialogs
 from napari_cbal.gui.widgets.fields import Form, setting
 from napari_cbal.gui.widgets.page import TabContext
@@ -23,12 +25,14 @@ class ReadersPage(BlindPage):
         self._settling: Disagreements | None = None
         self._reader = LineEdit(label="Second reader", tooltip="The name that their answers carry.")
         self._size = setting(SecondReadSettings, "size")
-        self._both = heading()
+        self._both, self._agreement = heading(), text()
+        self._agreement.setTextFormat(Qt.TextFormat.RichText)  # `agreements_html` escapes it.
         self._compare = button("Show the agreement", self._show_agreement)
         self._settle = button("", self._start_settling, "Your answer counts. Both stay on record.")
         self._start_page = column(
             self._compare,
             self._settle,
+            self._agreement,
             text(
                 "Another reader answers a blind sample at this computer. They see no score and "
                 "none of your answers, and theirs replace nothing."
@@ -52,6 +56,7 @@ class ReadersPage(BlindPage):
 
     def ask(self, is_asking: bool) -> None:
         self._settling = None
+        self._agreement.hide()
         super().ask(is_asking)
 
     def refresh(self) -> None:
@@ -94,11 +99,15 @@ class ReadersPage(BlindPage):
         def work(_: object) -> str:
             # Comparing with the classifier would be a look at the audit's results.
             if read.from_audit and is_audit_seen:
-                return "\n\n".join(f"{who}\n{each}" for who, each in read.model_agreement().items())
-            return str(read.agreement())
+                return agreements_html(read.model_agreement().values())
+            return agreements_html([read.agreement()])
+
+        def show(html: str) -> None:
+            self._agreement.setText(html)
+            self._agreement.show()
 
         self.ask(False)
-        self.run("Comparing the readers", work, lambda words: self.say(unwrapped(words)))
+        self.run("Comparing the readers", work, show)
 
     def _start_settling(self) -> None:
         def begin(listed: Disagreements) -> None:

@@ -1,11 +1,13 @@
 """An audit's estimate, in a few lines for the dock and in full for a window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 from qtpy.QtGui import QImage
 
+from napari_cbal.evaluation.agreement import Agreement
 from napari_cbal.evaluation.audit.estimate import AuditEstimate, Section
+from napari_cbal.evaluation.audit.measures import Measure
 from napari_cbal.gui.widgets.result_window import Result
 
 
@@ -14,15 +16,34 @@ def answers_html(estimate: AuditEstimate) -> str:
     caution = " <b>Read the findings below.</b>" * bool(estimate.findings)
     parts = [f"<p>Brackets hold the 95% intervals.{caution}</p>"]
     for section in estimate.sections:
-        rows = "".join(
-            f"<tr><td>{escape(title)}</td><td>{escape(words)}</td></tr>"
-            for title, words in _figures(section).items()
-        )
-        parts.append(
-            f"<p><b>{escape(section.title)}</b><br>{escape(section.about)}</p>"
-            f'<table width="100%" cellpadding="1">{rows}</table>'
-        )
+        parts.append(_table(section.title, section.about, _figures(section)))
     return "".join(parts) + _listed("Findings", estimate.findings)
+
+
+def agreements_html(agreements: Iterable[Agreement]) -> str:
+    parts = ["<p>Brackets hold the 95% intervals.</p>"]
+    for each in agreements:
+        about = f"On {each.regions:,} regions of {each.patients:,} patients."
+        figures = {title: _in_brief(measure) for title, measure in each.measures.items()}
+        parts.append(_table(" and ".join(each.readers), about, figures))
+    return "".join(parts)
+
+
+def _table(title: str, about: str, figures: Mapping[str, str]) -> str:
+    rows = "".join(
+        f'<tr><td width="52%">{escape(name)}</td><td>{escape(words)}</td></tr>'
+        for name, words in figures.items()
+    )
+    return (
+        f"<p><b>{escape(title)}</b><br>{escape(about)}</p>"
+        f'<table width="100%" cellpadding="1">{rows}</table>'
+    )
+
+
+def _in_brief(measure: Measure) -> str:
+    if measure.reason and measure.value is not None:
+        return f"{measure.value:.3f} (no interval: {measure.reason})"
+    return str(measure).replace("95% interval ", "")
 
 
 def _figures(section: Section) -> dict[str, str]:
@@ -33,7 +54,7 @@ def _figures(section: Section) -> dict[str, str]:
         if measure.reason:
             titles.setdefault(str(measure), []).append(title)
         else:
-            rows[title] = str(measure).replace("95% interval ", "")
+            rows[title] = _in_brief(measure)
     return rows | {", ".join(each): words for words, each in titles.items()}
 
 

@@ -61,6 +61,7 @@ class ReviewPage(Page):
         self.answers = AnswerPanel(context, self._answering)
         parts = Form(self._kind, self._class), self._about, self.items, self.answers
         self.lay_out(*parts, growing=self.items)
+        self.answers.parent().layout().setStretchFactor(self.answers, 1)
         session.events.labels.connect(self._name_labels)
         session.events.classes.connect(self._name_labels)
         self.forget()
@@ -106,7 +107,8 @@ class ReviewPage(Page):
         shades = ["transparent", *map(class_colour, range(len(project.classes))), colours.EXCLUDED]
         for index, (region, remark) in enumerate(items):
             label = maps[region.slide][region[1:]] if region.slide in maps else 0
-            words = f"{names[label]}: {region.slide} ({region.row}, {region.col})  {remark}"
+            place = f"{region.slide} ({region.row}, {region.col})"
+            words = f"{names[label]}: " + "; ".join(filter(None, (remark, place)))
             if (shown := self.items.item(index)).text() != words:
                 shown.setText(words)
                 shown.setIcon(swatch(shades[label]))
@@ -118,7 +120,8 @@ class ReviewPage(Page):
     def _list_labels(self) -> None:
         label = self._class.value
         self._start(
-            "A key confirms or changes each.", lambda project: doubted_labels(project, label)
+            "A class key confirms or changes each label.",
+            lambda project: doubted_labels(project, label),
         )
 
     def _list_unsure(self) -> None:

@@ -10,7 +10,7 @@ from napari_cbal.gui.model.session import PROJECT_LANE
 from napari_cbal.gui.widgets import dialogs
 from napari_cbal.gui.widgets.fields import Form, grid_form
 from napari_cbal.gui.widgets.page import Page, TabContext
-from napari_cbal.gui.widgets.parts import button, heading, note, row
+from napari_cbal.gui.widgets.parts import button, folded, heading, note, row
 
 
 class FeaturesPage(Page):
@@ -29,7 +29,7 @@ class FeaturesPage(Page):
             value=0.05,
             max=10,
             step=0.01,
-            label="Keep if weighed over",
+            label="Weight above",
             tooltip="AdaBoost keeps the features that it weighs at least so much on your labels.",
         )
         self._patch_um = FloatSpinBox(
@@ -37,11 +37,11 @@ class FeaturesPage(Page):
             max=10_000,
             tooltip="The side of a patch, if the files do not say.",
         )
-        self._patch_um.native.setSpecialValueText("from the files")
+        self._patch_um.native.setSpecialValueText("in files")
         self._used = note()
         self._grid = grid_form()
         self.lay_out(
-            heading("Features and grid"),
+            heading("Features"),
             row(Form(self._set), button("Use this set", self._use_set, "Extract it, and use it.")),
             row(
                 Form(self._patch_um),
@@ -51,12 +51,17 @@ class FeaturesPage(Page):
                     "A folder of .h5 files from TRIDENT or CLAM.",
                 ),
             ),
-            row(
-                Form(self._weight),
-                button("Select", self._select, "Keep only the features that AdaBoost chooses."),
-                button("Use all", self._use_all, "Undo the selection."),
-            ),
             self._used,
+            folded(
+                "Keep only the best features",
+                note("AdaBoost weighs each feature on your labels, as in the paper."),
+                row(
+                    Form(self._weight),
+                    button("Select", self._select, "Keep the features above this weight."),
+                    button("Use all", self._use_all, "Undo the selection."),
+                ),
+            ),
+            heading("Grid"),
             row(self._grid, button("Change grid", self._regrid, "Labels stay on their tissue.")),
         )
 

@@ -108,7 +108,8 @@ class SlidesPage(Page):
         if project.slides.keys() != set(self._table.rows.names):
             self._table.rows.set_names(list(project.slides))
         self._actions.setEnabled(not self.session.jobs.busy(PROJECT_LANE) and not project.read_only)
-        is_look_waiting = project.closer_look_due and not self.session.jobs.busy(CLOSER_LOOK_LANE)
+        is_looking = self.session.jobs.busy(CLOSER_LOOK_LANE)
+        is_look_waiting = ready > 0 and project.closer_look_due and not is_looking
         self._extract.setVisible(ready < total or bool(problems) or is_look_waiting)
         self._relink_button.setVisible(self.context.facts.some_are_missing)
         self._own_patients.setVisible(total > 1 and bool(self._without_patient()))
@@ -116,7 +117,8 @@ class SlidesPage(Page):
         lines = [
             f"{ready} of {total} slides are ready" + f", {held_out} held out" * bool(held_out) + "."
         ]
-        lines.append(project.feature_note)
+        if ready == total and not is_looking:
+            lines.append(project.feature_note)
         if problems:
             name, problem = next(iter(problems.items()))
             lines.append(f"{len(problems)} with a problem, such as {name}: {problem}")

@@ -58,7 +58,7 @@ class ExperimentsPage(Page):
             text("Replay the labelling many times, as in the paper, with your labels answering."),
             self._usual,
             folded("Expert settings", self._expert, *quota, *methods),
-            note("The patients that it uses can never be audited, so hold some out first."),
+            note("The patients that it uses can no longer be held out."),
             button("Run the experiment", self._start),
         )
         self.session.events.labels.connect(self.update_page)
