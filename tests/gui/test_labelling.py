@@ -7,6 +7,7 @@ import pytest
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtGui import QKeyEvent
 from qtpy.QtWidgets import QApplication
+from vispy.gloo import Program
 
 import napari_cbal as cbal
 from napari_cbal.gui.widgets import keys
@@ -231,3 +232,14 @@ def test_no_tile_is_read_on_the_main_thread(window, project, monkeypatch):
     (top, left), (bottom, right) = layer.corner_pixels
     true = project.open_slide(name).levels[layer.data_level][top : bottom + 1, left : right + 1]
     assert np.array_equal(layer._slice.image.raw, true)
+
+
+def test_a_key_compiles_no_shader(window, trained, monkeypatch):
+    """Each would take a tenth of the time that a key may take."""
+    window.press("2")
+    window.press("2")
+    before, compiled = window.widget.labelling.target, []
+    monkeypatch.setattr(Program, "set_shaders", lambda *given, **_: compiled.append(given))
+    window.press("2")
+    assert window.widget.labelling.target != before
+    assert not compiled

@@ -1,5 +1,6 @@
 """Everything that the plugin relies on in napari beyond its public API. Written for napari 0.10."""
 
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -56,8 +57,8 @@ def keep_shader(viewer: ViewerModel, lines: Vectors) -> None:
 
     That takes 10 ms for each layer. The layer must be in the viewer.
     """
-    if window := getattr(viewer, "window", None):
-        mesh = window._qt_viewer.layer_to_visual[lines].node
+    with suppress(AttributeError):  # It only saves time.
+        mesh = viewer.window._qt_viewer.layer_to_visual[lines].node
         colour_function = mesh._build_color_transform(np.ones(4))
         vars(mesh)["_build_color_transform"] = lambda colours: colour_function
 
