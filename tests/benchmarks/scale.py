@@ -28,7 +28,7 @@ TO_FIRST_QUERY = """
     import sys, napari_cbal as cbal
     project = cbal.Project.create(sys.argv[1])
     project.add_slides(sys.argv[2])
-    project.extract_features()
+    project.extract_features(closer_look=False)
     assert project.learner().next_region()
 """
 

@@ -83,7 +83,7 @@ def same_scan(first: Slide, second: Slide) -> bool:
         ours, theirs = map(_detail, read(fine, places[start:][:_DETAIL_PLACES]))
         # Compression wipes out faint detail, so the half with the most decides.
         least = max(_MIN_CONTRAST / 2, float(np.median(ours.std(axis=1))) - 1e-3)
-        if correlations := _correlations(ours, theirs, least):
+        if len(correlations := _correlations(ours, theirs, least)):
             return bool(np.quantile(correlations, 0.25) >= _MIN_CORRELATION)
     return False
 
@@ -106,7 +106,7 @@ def _spots(extent_px: Floats, step_px: float) -> Ints:
 
     That shape is rounded down, so that slides of nearly one size can reuse their samples.
     """
-    span_px = 2 ** (np.floor(4 * np.log2(extent_px)) / 4)
+    span_px = 1.2 ** np.floor(np.log(extent_px) / np.log(1.2))
     return np.asarray(_SPOTS / _CELLS_ACROSS * span_px / (step_px * _CELL_PX), int)
 
 
@@ -174,10 +174,9 @@ def _detail(cells: Floats) -> Floats:
     return np.reshape(detail[:, 2:-2, 2:-2], (len(cells), (_CELL_PX - 4) ** 2))
 
 
-def _correlations(ours: Floats, theirs: Floats, least_contrast: float) -> list[float]:
+def _correlations(ours: Floats, theirs: Floats, least_contrast: float) -> Floats:
     """Of each pair of cells in which ours has enough detail."""
-    return [
-        np.corrcoef(one, other)[0, 1] if other.std() else 0
-        for one, other in zip(ours, theirs, strict=True)
-        if one.std() >= least_contrast
-    ]
+    ours, theirs = (cells - cells.mean(axis=1, keepdims=True) for cells in (ours, theirs))
+    contrast = ours.std(axis=1)
+    correlations = (ours * theirs).mean(axis=1) / (contrast * theirs.std(axis=1)).clip(1e-6)
+    return np.asarray(correlations[contrast >= least_contrast])
