@@ -72,6 +72,12 @@ def test_a_model_comes_back_with_identical_scores(kind):
     assert model_to_bytes(after) == model_to_bytes(before)
 
 
+@pytest.mark.parametrize(("stored", "detector"), [(2, 2), (None, 3), (4, 4)])
+def test_a_model_keeps_its_tissue_detector(stored, detector):
+    data = edited("steered", "model", {"mask_version": stored})
+    assert model_from_bytes(data).mask_version == detector
+
+
 def test_a_users_classifier_is_refused_by_name():
     with pytest.raises(cbal.CbalError, match="SVC cannot be stored"):
         model_to_bytes(saved(EstimatorModel(SVC().fit(OWN[:90], LABELS), 4)))

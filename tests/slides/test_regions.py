@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_cbal.core.grid import Grid
+from napari_cbal.slides.formats.tiff_level import TiffLevel
 from napari_cbal.slides.opening import open_slide
 from napari_cbal.slides.regions import read_regions
+from napari_cbal.slides.tissue.survey import survey
 from tests.slides.files import (
     area_mean,
     difference,
@@ -120,3 +122,18 @@ def test_a_corrupt_tile_spoils_only_the_regions_that_touch_it(tmp_path, fault):
     np.testing.assert_array_equal(readable, ~touches)
     np.testing.assert_array_equal(found[readable], sound[readable])
     assert (slide.levels[0].compute()[:side, side : 2 * side] == 255).all()
+
+
+def test_features_decode_no_tile_that_the_survey_has(tmp_path, monkeypatch):
+    path = write_tiff(tmp_path / "a.tif", NOISE, 4, (1,))
+    cells = np.nonzero(np.ones((9, 9)))
+    expected, slide = read_regions(open_slide(path), Grid(), *cells)[0], open_slide(path)
+    survey(slide, Grid())
+    monkeypatch.setattr(TiffLevel, "_read", lambda *_: pytest.fail("decoded again"))
+    assert (read_regions(slide, Grid(), *cells)[0] == expected).all()
+
+
+def test_a_file_that_was_replaced_is_parsed_again(tmp_path):
+    for side in (100, 120):
+        path = write_tiff(tmp_path / "a.tif", NOISE[:side, :side], 4, (1,))
+        assert open_slide(path).shape_px == (side, side)
