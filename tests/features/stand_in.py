@@ -1,19 +1,27 @@
-"""A ResNet-18 with random weights, run in plain NumPy, so that no test needs a download."""
+"""A narrow EfficientNet with random weights, run in plain NumPy, so that tests need no download."""
 
 from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import expit
 
 from tests.features.test_extractor import regions
 
-PIXELS = regions(6, 64)
+PIXELS = regions(6, 80)
+NARROW, WIDE = 8, 16
 
 
-def _patches(images, side, stride, fill=0.0):
-    pad = [(0, 0), (side // 2,) * 2, (side // 2,) * 2, (0, 0)]
-    padded = np.pad(images, pad, constant_values=fill)
+def _patches(images, side, stride):
+    """Padded as TensorFlow does it, for images of an even size."""
+    missing = side - stride
+    pad = (missing // 2, missing - missing // 2)
+    padded = np.pad(images, [(0, 0), pad, pad, (0, 0)])
     return sliding_window_view(padded, (side, side), axis=(1, 2))[:, ::stride, ::stride]
+
+
+def _swish(values):
+    return values * expit(values)
 
 
 @cache
@@ -21,29 +29,45 @@ def weights_and_features():
     """Each normalisation gets the statistics of PIXELS, as it would in training."""
     random, weights = np.random.default_rng(0), {}
 
-    def layer(images, name, norm, channels, side, stride):
-        kernels = random.standard_normal((channels, images.shape[-1], side, side), np.float32)
-        output = np.tensordot(_patches(images, side, stride), kernels, [(3, 4, 5), (1, 2, 3)])
+    def drawn(name, *shape):
+        return weights.setdefault(name, random.standard_normal(shape, np.float32))
+
+    def normalised(output, norm):
         mean, variance = output.mean((0, 1, 2)), output.var((0, 1, 2))
-        gain, shift = random.uniform(0.3, 1, (2, channels)).astype(np.float32)
-        weights[f"{name}.weight"] = kernels
+        gain, shift = random.uniform(0.3, 1, (2, len(mean))).astype(np.float32)
         parts = {"weight": gain, "bias": shift, "running_mean": mean, "running_var": variance}
         weights.update({f"{norm}.{part}": values for part, values in parts.items()})
-        return (output - mean) / np.sqrt(variance + 1e-5) * gain + shift
+        return (output - mean) / np.sqrt(variance + 1e-3) * gain + shift
+
+    def mixed(images, name, channels, side=1, stride=1):
+        kernels = drawn(f"{name}.weight", channels, images.shape[-1], side, side)
+        return np.tensordot(_patches(images, side, stride), kernels, [(3, 4, 5), (1, 2, 3)])
+
+    def filtered(images, block, norm, side, stride):
+        kernels = drawn(f"{block}.conv_dw.weight", images.shape[-1], 1, side, side)[:, 0]
+        output = (_patches(images, side, stride) * kernels).sum((4, 5))
+        return _swish(normalised(output, f"{block}.{norm}"))
+
+    def gated(images, block):
+        gates = images.mean((1, 2), keepdims=True)
+        for step, channels, then in ("reduce", 4, _swish), ("expand", images.shape[-1], expit):
+            name = f"{block}.se.conv_{step}"
+            gates = then(mixed(gates, name, channels) + drawn(f"{name}.bias", channels))
+        return images * gates
+
+    def widened(images, block, channels, side, stride):
+        wide = _swish(normalised(mixed(images, f"{block}.conv_pw", channels), f"{block}.bn1"))
+        return filtered(wide, block, "bn2", side, stride)
 
     mean, spread = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
     images = ((PIXELS / 255 - mean) / spread).astype(np.float32)
-    images = layer(images, "conv1", "bn1", 64, 7, 2).clip(0)
-    images, means = _patches(images, 3, 2).max(axis=(4, 5)), []
-    for stage, channels in enumerate((64, 128, 256), 1):
-        for block in (0, 1):
-            name, stride = f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
-            inner = layer(images, f"{name}.conv1", f"{name}.bn1", channels, 3, stride).clip(0)
-            inner = layer(inner, f"{name}.conv2", f"{name}.bn2", channels, 3, 1)
-            if stride > 1:
-                images = layer(
-                    images, f"{name}.downsample.0", f"{name}.downsample.1", channels, 1, 2
-                )
-            images = (images + inner).clip(0)
-        means.append(images.mean(axis=(1, 2)))
-    return weights, np.sqrt(np.hstack(means))
+    images = _swish(normalised(mixed(images, "conv_stem", WIDE, 3, 2), "bn1"))
+    images = gated(filtered(images, "blocks.0.0", "bn1", 3, 1), "blocks.0.0")
+    images = normalised(mixed(images, "blocks.0.0.conv_pw", NARROW), "blocks.0.0.bn2")
+    for stage, count, side in (1, 2, 3), (2, 2, 5), (3, 3, 3):
+        for number in range(count):
+            block = f"blocks.{stage}.{number}"
+            wide = gated(widened(images, block, WIDE, side, 1 if number else 2), block)
+            output = normalised(mixed(wide, f"{block}.conv_pwl", NARROW), f"{block}.bn3")
+            images = images + output if number else output
+    return weights, np.sqrt(widened(images, "blocks.4.0", 480, 5, 1).mean((1, 2)) + 0.4)

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 import napari_cbal as cbal
 from napari_cbal.core.errors import Cancelled, SettingsError
 from napari_cbal.features.networks import default_network as source
-from napari_cbal.features.networks.small_resnet import SmallResNet
+from napari_cbal.features.networks.efficientnet import HalfEfficientNet
 from napari_cbal.features.registry import extractor_for
 from napari_cbal.project.features import progress
 from tests.features.stand_in import PIXELS, weights_and_features
@@ -69,15 +69,11 @@ def label(project):
             project.annotate(cbal.Region(name, *cell), kind)
 
 
-def test_the_network_in_integers_agrees_with_one_in_floats_whatever_the_batch():
+def test_the_network_agrees_with_one_in_numpy_whatever_the_batch():
     weights, expected = weights_and_features()
-    network = SmallResNet(weights)
+    network = HalfEfficientNet(weights)
     found = network(PIXELS)
-    assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 0.99
-    assert (
-        np.corrcoef((found - found.mean(0)).ravel(), (expected - expected.mean(0)).ravel())[0, 1]
-        > 0.9
-    )
+    np.testing.assert_allclose(found, expected, atol=1e-4)
     assert found.tobytes() == np.vstack([network(image[None]) for image in PIXELS]).tobytes()
 
 
@@ -103,7 +99,7 @@ def test_the_closer_look_fills_in_behind_the_first_and_survives_a_cancel(new, we
 
     with cbal.Project.open(new.path) as project:
         project.extract_features()
-        assert (project.feature_set, len(project.feature_names)) == ("detailed", 702)
+        assert (project.feature_set, len(project.feature_names)) == ("detailed", 734)
         assert (project.closer_look_due, project.feature_note) == (False, "")
         np.testing.assert_array_equal(project.feature_map(name, "eosin: mean"), first)
         assert project.extract_features().regions == 0

@@ -11,17 +11,13 @@ from cachetools import cached
 from napari_cbal.core.errors import SettingsError
 
 if TYPE_CHECKING:
-    from napari_cbal.features.networks.small_resnet import SmallResNet
+    from napari_cbal.features.networks.efficientnet import HalfEfficientNet
 
-REPOSITORY, FILE = "timm/resnet18.tv_in1k", "model.safetensors"
-REVISION = "bbd144b3e5565108aad885f145491d11bc6ce807"
-SHA256 = "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81"
+REPOSITORY, FILE = "timm/tf_efficientnet_b0.ns_jft_in1k", "model.safetensors"
+REVISION = "625afb926af7ee851c12bdfef4520d7b2ba679d5"
+SHA256 = "ca6fd4de70b4777557e7deca534935b5db289946d55c98c0b589c9c399771510"
 FOLDER_VARIABLE = "CBAL_WEIGHTS"
-NETWORK_COLUMNS = tuple(
-    f"network stage {stage}: {channel + 1}"
-    for stage, channels in enumerate((64, 128, 256), 1)
-    for channel in range(channels)
-)
+NETWORK_COLUMNS = tuple(f"network: channel {number + 1}" for number in range(480))
 
 _PATIENCE_S = 10
 _REMEDY = (
@@ -35,11 +31,11 @@ class NotDownloaded(SettingsError):
 
 
 @cached({}, condition=threading.Condition())
-def default_network() -> "SmallResNet":
+def default_network() -> "HalfEfficientNet":
     """Loaded once in each process. Only the very first time on a computer needs a connection."""
     from safetensors.numpy import load
 
-    from napari_cbal.features.networks.small_resnet import SmallResNet
+    from napari_cbal.features.networks.efficientnet import HalfEfficientNet
 
     folder = os.environ.get(FOLDER_VARIABLE)
     file = Path(folder).expanduser() / FILE if folder else _download()
@@ -49,7 +45,7 @@ def default_network() -> "SmallResNet":
         raise SettingsError(f"{file} cannot be read ({error.strerror}). {_REMEDY}") from error
     if hashlib.sha256(content).hexdigest() != SHA256:
         raise SettingsError(f"{file} is damaged, or holds another network. {_REMEDY}")
-    return SmallResNet(load(content))
+    return HalfEfficientNet(load(content))
 
 
 def _download() -> Path:
@@ -63,6 +59,6 @@ def _download() -> Path:
         return Path(hub.hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False))
     except Exception as error:  # The client lets its HTTP library's own errors through.
         raise NotDownloaded(
-            f"The detailed features need the network {REPOSITORY} (47 MB), which could not be "
+            f"The detailed features need the network {REPOSITORY} (21 MB), which could not be "
             f"downloaded ({type(error).__name__}). Check the connection. {_REMEDY}"
         ) from error

@@ -14,26 +14,26 @@ from napari_cbal.features.sets.default import DEFAULT
 from napari_cbal.features.sets.joined import joined
 from napari_cbal.features.view import View
 
-CLOSE_PX = 64  # A region of 120 µm then has pixels of 1.9 µm, and a nucleus is four of them wide.
+CLOSE_PX = 80  # A region of 120 µm then has pixels of 1.5 µm, and a nucleus is five of them wide.
 
 
 def _measure_closely(pixels: Pixels) -> Floats:
     return np.hstack([DEFAULT.measure(pixels), default_network()(pixels)])
 
 
-QUICK = replace(DEFAULT, name="quick", version=1, recipe="quick", view=View(standard_colours=True))
+QUICK = replace(DEFAULT, name="quick", version=2, recipe="quick", view=View(standard_colours=True))
 _CLOSE = Extractor(
     name="close",
-    version=1,
+    version=2,
     columns=(*(f"close-up {name}" for name in DEFAULT.columns), *NETWORK_COLUMNS),
     measure=_measure_closely,
     recipe="",
     view=View(CLOSE_PX, standard_colours=True),
-    batch_px=8 * CLOSE_PX**2,  # About 10 ms, after which the window may ask for a pause.
+    batch_px=6 * CLOSE_PX**2,  # About 10 ms, after which the window may ask for a pause.
     column_sets=(len(DEFAULT.columns), len(NETWORK_COLUMNS)),
 )
 DETAILED = replace(
-    joined([QUICK, _CLOSE]), name="detailed", version=1, recipe="detailed", load=default_network
+    joined([QUICK, _CLOSE]), name="detailed", version=2, recipe="detailed", load=default_network
 )
 
 # Two states of a new project. It has the quick set in both, and its recipe records why.

@@ -21,9 +21,8 @@ FIRST_FIT_LABELS = 400  # Enough for a fit that only picks the weak regions.
 WEAK_WEIGHT = 20.0  # In answers, for all of the weak regions together.
 MAX_DRAWN_WEIGHT = 14  # In answers: the root of the most labels that one slide contributes.
 FOCUS_HANDICAP = 0.5  # In log-odds.
-# With several sets of columns there is more to learn, and their weights are in doubt as well.
-WEAK_SHARE_OF_SETS, MAX_WEAK_WEIGHT_OF_SETS = 0.6, 100  # Of the labels' weight; in answers.
-ERROR_SCALE_OF_SETS = 2.3
+# With several sets of columns there is more to learn.
+WEAK_SHARE_OF_SETS, MAX_WEAK_WEIGHT_OF_SETS = 0.4, 100  # Of the labels' weight; in answers.
 MIN_POOL = 100  # A smaller pool says too little about the features' spread.
 
 
@@ -34,7 +33,6 @@ class SteeredModel(Model):
     """(features, classes)"""
     bias: Floats
     """Minus infinity for a class without labels."""
-    error_scale: float = 1
 
     def logits(self, points: Floats) -> Floats:
         # A product for each class is several times quicker than one with so thin a matrix.
@@ -74,12 +72,12 @@ class SteeredModel(Model):
         offsets = self.embedding.blended(batch) - centre
         if len(scaled) >= len(centre):
             covariance = np.linalg.inv(scaled.T @ scaled + PENALTY * np.eye(len(centre)))
-            return np.asarray(self.error_scale * np.sqrt(((offsets @ covariance) * offsets).sum(1)))
+            return np.asarray(np.sqrt(((offsets @ covariance) * offsets).sum(1)))
         # With fewer labels than features, Woodbury's identity gives the same for less.
         inverse = np.linalg.inv(scaled @ scaled.T + PENALTY * np.eye(len(scaled)))
         along = offsets @ scaled.T
         left = np.square(offsets).sum(axis=1) - ((along @ inverse) * along).sum(axis=1)
-        return np.asarray(self.error_scale * np.sqrt(np.maximum(left, 0) / PENALTY))
+        return np.asarray(np.sqrt(np.maximum(left, 0) / PENALTY))
 
     def to_arrays(self) -> tuple[str, Arrays]:
         return "steered", {
@@ -137,9 +135,9 @@ def fit_steered(
     else:
         embedding = Embedding.of(Batch.join([training, candidates.without(training.ids)]))
     points, weights = embedding.blended(training), label_weights(training.ids, labels, is_drawn)
-    sets, weak_weight, error_scale = [ColumnSet(slice(None), 1, PENALTY)], WEAK_WEIGHT, 1.0
+    sets, weak_weight = [ColumnSet(slice(None), 1, PENALTY)], WEAK_WEIGHT
     if len(column_sets) > 1:
-        slides, error_scale = slide_of(training.ids), ERROR_SCALE_OF_SETS
+        slides = slide_of(training.ids)
         sets = weigh_sets(points, labels, weights, slides, column_sets, embedding.context)
         weak_weight = min(WEAK_SHARE_OF_SETS * weights.sum(), MAX_WEAK_WEIGHT_OF_SETS)
     firsts = np.unique(labels, return_index=True)[1]
@@ -147,7 +145,7 @@ def fit_steered(
     step = 1 if is_final else 1 + len(labels) // FIRST_FIT_LABELS
     some = np.union1d(np.arange(0, len(labels), step), firsts)
     rule = fit_sets(points[some], labels[some], step * weights[some], sets, n_classes)
-    model = SteeredModel(embedding, *rule, error_scale)
+    model = SteeredModel(embedding, *rule)
     if is_final:
         return model
 
@@ -163,7 +161,7 @@ def fit_steered(
         sets,
         n_classes,
     )
-    return _centred(SteeredModel(embedding, *rule, error_scale), training, rare, weights)
+    return _centred(SteeredModel(embedding, *rule), training, rare, weights)
 
 
 def _centred(model: SteeredModel, training: Batch, rare: int, weights: Floats) -> SteeredModel:

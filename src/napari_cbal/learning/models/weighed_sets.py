@@ -17,7 +17,7 @@ from napari_cbal.learning.models.logistic import fit_logistic
 PENALTIES = (0.03, 0.4)  # A flexible rule and a stiff one.
 # Where neighbours are alike, labels repeat one another and a flexible rule learns their slides.
 STIFFENING_BY_CONTEXT = 5
-PRIOR_LABELS = 20  # Equal shares count as much as this many labels' evidence.
+PRIOR_LABELS = 12  # Equal shares count as much as this many labels' evidence.
 MAX_LABELS = 200  # Enough to compare a few rules, at a cost that grows with its cube.
 _CURVATURE = 0.2  # Of the logistic loss near the boundary, to give least squares a like penalty.
 _FREE_INTERCEPT = 10

@@ -17,7 +17,8 @@ from napari_cbal.slides.tissue.survey import VERSION, Kind, shared_survey
 
 _WHITE = 243
 _ABSORBANCE = -np.log((np.arange(256) + 1) / _WHITE)
-_STANDARD_STAIN = np.array([0.43, 0.85, 0.5])
+_STANDARD_HUE = np.array([0.43, 0.85, 0.5])
+_STANDARD_STRENGTH = 0.6
 _MAX_SCALE = 4  # More would make tissue out of noise.
 _PIXEL_UM, _MAX_REGIONS = 8, 300
 
@@ -53,23 +54,32 @@ def table_for(colours: Pixels) -> Pixels:
         gaps = absorbed[total <= np.quantile(total, 0.005)].mean(axis=0)
         total -= gaps.sum()
         if (dark := np.quantile(total, 0.9)) > 0.02:  # One flat colour says nothing.
-            stain = _stain(absorbed[total > 0.15 * dark] - gaps)
-            white, scale = gaps, np.clip(_STANDARD_STAIN / stain, 1 / _MAX_SCALE, _MAX_SCALE)
+            stained = (absorbed[total > 0.15 * dark] - gaps).clip(1e-3)
+            scale = _STANDARD_HUE / _hue(stained)
+            scale *= _STANDARD_STRENGTH / _strength(stained * scale)
+            white, scale = gaps, scale.clip(1 / _MAX_SCALE, _MAX_SCALE)
     levels = _WHITE * np.exp((white[:, None] - _ABSORBANCE) * scale[:, None]) - 1
     return np.asarray(np.rint(levels).clip(0, 255), np.uint8)
 
 
-def _stain(absorbed: Floats) -> Floats:
-    """A blend of two measures of the stain's absorbance.
+def _hue(absorbed: Floats) -> Floats:
+    """How much red, green and blue the stain absorbs, as a blend of two measures.
 
     The mean follows a change of colour best, but takes a slide full of tumour for a blue one. The
     middle of the most extreme hues, those of pure nuclei and pure stroma, does not.
     """
-    absorbed = absorbed.clip(1e-3)
     red, green, blue = absorbed[absorbed[:, 1] >= np.quantile(absorbed[:, 1], 0.3)].T
-    hue = np.array([np.quantile(red / green, [0.02, 0.98]).mean(), 1, np.median(blue / green)])
-    extremes = hue * np.quantile(absorbed[:, 1], 0.97)
+    extremes = np.array([np.quantile(red / green, [0.02, 0.98]).mean(), 1, np.median(blue / green)])
     return np.asarray(absorbed.mean(axis=0) ** 0.6 * extremes**0.4)
+
+
+def _strength(absorbed: Floats) -> float:
+    """The geometric mean of the densest haematoxylin and the densest eosin, in the standard hue.
+
+    The mean absorbance would make a slide paler for being full of tumour.
+    """
+    red, green, _ = absorbed.T
+    return float(np.sqrt(np.quantile(red, 0.99) * max(np.quantile(green - red, 0.9), 1e-3)))
 
 
 def recoloured(pixels: Pixels, table: Pixels) -> Pixels:
