@@ -2,9 +2,9 @@
 
 import numpy as np
 import shapely
-import zarr  # noqa: F401
 
 from napari_cbal.exchange.annotations.coverage import cover_by_class
 from napari_cbal.learning.models.committee import Committee  # noqa: F401
+from napari_cbal.project.project import Project  # noqa: F401
 
 list(cover_by_class(np.array([shapely.box(0, 0, 1, 1)]), np.zeros(1, int), 1.0, (2, 2)))
