@@ -11,6 +11,7 @@ the time that napari takes to redraw an idle view.
 import argparse
 import shutil
 import time
+import warnings
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -158,6 +159,7 @@ def main():
     parser.add_argument("--pause", type=float, default=0.4, help="Seconds of looking at a query.")
     parser.add_argument("--no-pause", action="store_true", help="Workers go on after a key.")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", ".* is a copy of ")
     if options.no_pause:
         pause.begin = lambda longest_s: None
     slides, template = options.folder / "slides", options.folder / "study.cbal"

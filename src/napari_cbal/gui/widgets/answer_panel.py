@@ -202,6 +202,8 @@ class AnswerPanel(QWidget):
         if answering.blind:  # At its end the results need the room. Undo stays.
             for part in (self._where, self._answers, self._overview):
                 part.setVisible(target is not None)
+            height = QSizePolicy.Policy.Maximum if target is None else QSizePolicy.Policy.Preferred
+            self.setSizePolicy(QSizePolicy.Policy.Preferred, height)
 
     def _describe(self, region: Region) -> str:
         project, picked = self._context.session.project, "Your pick: " * self.answering.is_picked
@@ -247,7 +249,7 @@ class AnswerButtons(Page):
             words = f" {keys.CLASS_KEYS[index : index + 1]}   {name}".replace("&", "&&")
             made = AnswerButton(words, partial(self._answer, name))
             made.setIcon(swatch(class_colour(index)))
-            made.setStyleSheet("text-align: left; padding: 4px 6px;")
+            made.setStyleSheet("text-align: left; padding: 5px 6px;")
             made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             buttons.append(made)
         across = 2 if len(buttons) <= 4 else 3

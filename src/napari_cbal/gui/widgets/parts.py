@@ -9,6 +9,7 @@ from qtpy.QtWidgets import (
     QGraphicsOpacityEffect,
     QHBoxLayout,
     QLabel,
+    QProgressBar,
     QPushButton,
     QVBoxLayout,
     QWidget,
@@ -116,6 +117,16 @@ def _pack(box: QWidget, kind: Any, widgets: Iterable[QWidget], growing: QWidget 
     for widget in widgets:
         layout.addWidget(widget, stretch=int(widget is growing))
     return box
+
+
+class ProgressBar(QProgressBar):
+    def show_progress(self, done: int, total: int) -> None:
+        """With the next frame. Qt would redraw the whole window at once, for each change."""
+        if (done, total) != (self.value(), self.maximum()):
+            self.setUpdatesEnabled(False)
+            self.setMaximum(total)
+            self.setValue(done)
+            self.setUpdatesEnabled(True)
 
 
 class Choices(QWidget):

@@ -5,12 +5,12 @@ from html import escape
 from textwrap import shorten
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit, QProgressBar, QTabWidget, QWidget
+from qtpy.QtWidgets import QLineEdit, QTabWidget, QWidget
 
 from napari_cbal.gui.model.guide import Guide
 from napari_cbal.gui.model.session import Session
 from napari_cbal.gui.widgets.page import TabContext
-from napari_cbal.gui.widgets.parts import button, column, fill, heading, row, text
+from napari_cbal.gui.widgets.parts import ProgressBar, button, column, fill, heading, row, text
 from napari_cbal.gui.widgets.preferences import reader_name, remember_reader
 from napari_cbal.runtime.login import default_author
 
@@ -40,7 +40,7 @@ class ActivityPanel(QWidget):
         super().__init__()
         self._jobs = jobs = session.jobs
         self._title = text()
-        self._bar = QProgressBar()
+        self._bar = ProgressBar()
         self._running = column(self._title, row(self._bar, button("Cancel", self._cancel)))
         self.message = text(style=_FAILURE_STYLE)
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -78,8 +78,8 @@ class ActivityPanel(QWidget):
             job = listed[-1]
             self._title.setText("Stopping…" if job.cancelled else f"{job.title}…")
             # Qt's moving bar for an unknown length would redraw the whole window without rest.
-            self._bar.setTextVisible(job.fraction is not None)
-            self._bar.setValue(round(100 * (job.fraction or 0)))
+            self._bar.setFormat("" if job.fraction is None else "%p%")
+            self._bar.show_progress(round(100 * (job.fraction or 0)), 100)
 
 
 class NextStep(QWidget):
@@ -91,7 +91,9 @@ class NextStep(QWidget):
         self._guide = Guide(context.labelling)
         self._project, self._step = heading(), text()
         self._go = button("Go", lambda: context.open_tab(self._guide.step.tab), "Open that tab.")
-        self._step.setMinimumHeight(self._go.sizeHint().height())  # The tabs stay where they are.
+        # The tabs stay where they are as the button comes and goes.
+        self._go.setFixedHeight(height := self._go.sizeHint().height())
+        self._step.setMinimumHeight(height)
         self._reader = button(
             "", self._ask_for_name, "Your answers carry this name. Click to change it."
         )

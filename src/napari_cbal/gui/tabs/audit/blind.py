@@ -3,12 +3,12 @@
 import re
 from functools import partial
 
-from qtpy.QtWidgets import QProgressBar, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_cbal.gui.model.answering import Answering
 from napari_cbal.gui.widgets.answer_panel import AnswerPanel
 from napari_cbal.gui.widgets.page import Page, TabContext
-from napari_cbal.gui.widgets.parts import button, column, heading
+from napari_cbal.gui.widgets.parts import ProgressBar, button, column, heading
 from napari_cbal.project.audit.asking import BlindSample
 
 
@@ -21,7 +21,7 @@ class BlindPage(Page):
         super().__init__(context, self._answering.changed)
         self.sample: BlindSample | None = None
         self.is_asking = False
-        self._count, self._bar = heading(), QProgressBar(textVisible=False, maximumHeight=8)
+        self._count, self._bar = heading(), ProgressBar(textVisible=False, maximumHeight=8)
         self.answers = AnswerPanel(context, self._answering)
         self.answers.when_done = "That was the last region."
         self._stop = button("Stop here", partial(self.ask, False), "You can go on at any time.")
@@ -53,11 +53,9 @@ class BlindPage(Page):
             self._count.setText(
                 f"{answered} of {size} answered" + f", {skipped} skipped" * bool(skipped)
             )
-            self._bar.setRange(0, max(size, 1))
-            self._bar.setValue(answered + skipped)
+            self._bar.show_progress(answered + skipped, max(size, 1))
         self._progress.setVisible(sample is not None)
         self.answers.setVisible(self.is_asking)
-        self.answers.parent().layout().setStretchFactor(self.answers, int(is_open))
         self._stop.setVisible(self.is_asking and is_open)
         self._continue.setVisible(is_open and not self.is_asking)
 
