@@ -89,6 +89,16 @@ def main():
         print(f"All plans together: {plans.sum() / 1000:.0f} s; the longest {plans.max():.0f} ms")
         redraw = show("A label and its slide's map", redraw_times(project, "large", 40))[1]
 
+    if not (alone := options.folder / "detailed.cbal").exists():
+        with cbal.Project.create(alone) as project:
+            project.add_slides(options.folder / "large.tif")
+            project.extract_features("detailed")
+    with copy_of(alone) as project:
+        project.annotate(cbal.Region("large", 40, 30), "cancer")
+        answer_times(project.learner(), 60)
+        times = redraw_times(project, "large", 40)
+        redraw = max(redraw, show("The same with a new project's features", times)[1])
+
     costs = {}
     for count in 8, 80:
         with copy_of(template) as project:

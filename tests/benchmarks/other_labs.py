@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 from scipy import ndimage
-from skimage import data
+from skimage import color, data
 
 import napari_cbal as cbal
 from tests.benchmarks.cohorts import CELL, folder_of, read_truth, regions_in
@@ -31,6 +31,18 @@ def _stain_alone(gains):
     return lambda pixels: np.where(pixels.min(-1, keepdims=True) < 225, pixels * gains, pixels)
 
 
+def _coded_in(from_srgb, gamma):
+    """The same light in another colour space, as if the file's colour profile were ignored."""
+
+    def recode(pixels):
+        light = color.rgb2xyz(pixels) @ color.colorconv.rgb_from_xyz.T
+        return 255 * (light @ np.transpose(from_srgb)).clip(0) ** (1 / gamma)
+
+    return recode
+
+
+ADOBE_RGB = [[0.715, 0.285, 0], [0, 1, 0], [0, 0.041, 0.959]]
+PROPHOTO_RGB = [[0.529, 0.330, 0.141], [0.098, 0.874, 0.028], [0.017, 0.118, 0.865]]
 LOOKS = {
     "as scanned": lambda pixels: pixels,
     "gamma 1.25": _denser(1.25),
@@ -42,6 +54,8 @@ LOOKS = {
     "red +3%, blue -6%, glass unchanged": _stain_alone(WARM),
     "stain absorbs 20% more red": _denser([1.2, 1, 0.9]),
     "stain absorbs 20% more blue": _denser([0.9, 1, 1.2]),
+    "coded in Adobe RGB": _coded_in(ADOBE_RGB, 2.2),
+    "coded in ProPhoto RGB": _coded_in(PROPHOTO_RGB, 1.8),
     "blurred by 6 µm": lambda pixels: ndimage.gaussian_filter(pixels, 1.5, axes=(0, 1)),
     "a blue stain": lambda pixels: pixels[..., [1, 0, 2]],
 }

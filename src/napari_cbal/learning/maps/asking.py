@@ -1,22 +1,23 @@
 """Where on a slide an answer would change the result most."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
 
-from napari_cbal.core.arrays import Floats, Ints
+from napari_cbal.core.arrays import Bools, Floats, Ints
 from napari_cbal.core.history import SlideMarks, Source
 from napari_cbal.core.region_ids import NO_REGIONS, locate
+from napari_cbal.learning.maps.avoiding import Avoided
 from napari_cbal.learning.maps.maps import Maps, Shared
 from napari_cbal.learning.maps.sites import Sites
 from napari_cbal.learning.maps.slide_model import Belief, SlideModel
 from napari_cbal.learning.pool import Batch
 
 JUDGED_ON = 400  # An answer's effect is summed over a weighted sample of this many regions.
-SHORTLIST = 24
+SHORTLIST = 32
 LISTED = 200
 # An answer's worth is the wrongly called area that it saves, divided by the root of the slide's
 # area: a small biopsy's result matters as much as a resection's, but the cohort's area matters too.
@@ -54,6 +55,7 @@ class Survey:
     shares: Floats
     """How much of each is tissue."""
     stand_for: Floats
+    _covered: dict[bytes, Bools] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -76,15 +78,23 @@ class Survey:
         kept, stand_for = weighted_sample(importance, size or len(sites), np.random.default_rng(0))
         return cls(sites[kept], np.concatenate(alone)[kept], shares(sites.ids[kept]), stand_for)
 
+    def covered(self, avoided: Avoided) -> Bools:
+        """Which look like a refused region. Most refusals change that on few slides."""
+        if not (avoided.radii.any() and len(self.alone)):
+            return np.zeros(len(self.alone), bool)
+        key = avoided.centres.tobytes() + avoided.radii.tobytes()
+        if (covered := self._covered.get(key)) is None:
+            self._covered.clear()
+            covered = self._covered[key] = avoided.covers(self.alone.astype(np.float32))
+        return covered
+
     def questions(self, maps: Maps, slide: int, seed: int, count: int = 1) -> Questions:
         """The unmarked regions that are most worth an answer."""
         marks = maps.history.on_slide(slide)
         free = np.flatnonzero(~locate(self.sites.ids, marks.marked)[1])
         if not len(free):
             return Questions(NO_REGIONS, *np.empty((3, 0)))
-        shares = self.shares[free]
-        if maps.avoided.radii.any():
-            shares = shares * ~maps.avoided.covers(self.alone[free].astype(np.float32))
+        shares = (self.shares * ~self.covered(maps.avoided))[free]
         random = np.random.default_rng([seed, slide, len(marks.marked)])
         sites, stand_for = self.sites[free], self.stand_for[free]
         return _questions(maps.on_slide(slide), marks, sites, shares, stand_for, random, count)
@@ -106,16 +116,17 @@ def _questions(
     belief = model.belief(sites)
     z = belief.mean / np.sqrt(1 + belief.variance)
     is_welcome = shares >= FULL_ENOUGH
-    promise = (np.exp(-(z**2) / 2) * belief.variance).sum(axis=0) + 1e-12
+    unsure = np.exp(-(z**2) / 2) + 1e-12
     # The noise spreads the shortlist, which would otherwise crowd round one peak.
-    rank = np.log(promise) + 0.3 * random.gumbel(size=len(sites)) - 1e3 * ~is_welcome
+    rank = np.log(unsure.sum(axis=0)) + 0.3 * random.gumbel(size=len(sites)) - 1e3 * ~is_welcome
     listed = np.argsort(-rank)[: count + LISTED]
     asked = listed[: min(max(SHORTLIST, 2 * count), LISTED)]
     seeks_focus = not marks.counts[:1].any() and model.classes[0] == 0
     if seeks_focus:
         asked = np.union1d(asked, np.argmax(z[0] - 1e3 * ~is_welcome))
 
-    judged, weights = weighted_sample(np.sqrt(promise) * stand_for, JUDGED_ON, random, asked)
+    may_change = np.sqrt((unsure * belief.variance).sum(axis=0) + 1e-12)
+    judged, weights = weighted_sample(may_change * stand_for, JUDGED_ON, random, asked)
     there = Belief(*(part.take(judged, axis=1) for part in (belief.mean, belief.variance)))
     weights *= (stand_for * shares)[judged]
     saved = model.errors_saved(sites[judged], there, weights, np.searchsorted(judged, asked))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from napari_cbal.core.arrays import Bools, Ints
+from napari_cbal.core.arrays import Bools, Floats, Ints
 from napari_cbal.core.calls import calls_of
 from napari_cbal.core.history import History, Marks, SlideMarks, joined
 from napari_cbal.core.region_ids import NO_REGIONS
@@ -20,7 +20,7 @@ from napari_cbal.learning.maps.asking import FULL_ENOUGH, Questions, Survey, mer
 from napari_cbal.learning.maps.avoiding import Avoided, refused_regions
 from napari_cbal.learning.maps.maps import Maps, Shared, chance_wrong
 from napari_cbal.learning.maps.reach import Reach, learn_reach
-from napari_cbal.learning.maps.sites import Looks
+from napari_cbal.learning.maps.sites import Looks, Sites
 from napari_cbal.learning.maps.slide_model import telling_labels
 from napari_cbal.learning.models.model import Model
 from napari_cbal.learning.models.steered import MIN_POOL
@@ -32,6 +32,7 @@ STEP_OF_ONE = 25  # Up to so many labels in a step count as one answer, and more
 GROWTH = 1.25
 REACH_LABELS = 1500  # The most that the reach is learned from, and of these from one step:
 REACH_LABELS_PER_STEP = 16
+FOLDS = 4
 MAX_SURVEYED = 1_000_000
 
 
@@ -126,16 +127,17 @@ class Mapper:
             return shared, [self._questions(checkpoint, maps, slide) for slide in chosen]
 
     def _questions(self, checkpoint: _Checkpoint, maps: Maps, slide: int) -> Questions:
-        marks, avoided = maps.history.on_slide(slide), maps.avoided
-        basis = marks, avoided.centres.tobytes(), avoided.radii.tobytes()
+        if slide not in checkpoint.surveys:
+            pause.wait_out()
+            pieces = self._pool.whole_slide(slide, checkpoint.history.on_slide(slide).marked)
+            size = max(1000, MAX_SURVEYED // len(self._pool.slides))
+            checkpoint.surveys[slide] = Survey.of(pieces, maps.shared, self._pool.shares, size)
+        survey = checkpoint.surveys[slide]
+        basis = maps.history.on_slide(slide), survey.covered(maps.avoided).tobytes()
         known = checkpoint.questions.get(slide)
         if known is None or known[0] != basis:
             pause.wait_out()
-            if slide not in checkpoint.surveys:
-                pieces = self._pool.whole_slide(slide, checkpoint.history.on_slide(slide).marked)
-                size = max(1000, MAX_SURVEYED // len(self._pool.slides))
-                checkpoint.surveys[slide] = Survey.of(pieces, maps.shared, self._pool.shares, size)
-            questions = checkpoint.surveys[slide].questions(maps, slide, self._fitter.seed)
+            questions = survey.questions(maps, slide, self._fitter.seed)
             known = checkpoint.questions[slide] = basis, questions
         return known[1]
 
@@ -161,8 +163,28 @@ class Mapper:
         known = self._pool.describe(regions[:: 1 + len(regions) // REACH_LABELS])
         if not len(known):  # An earlier study's classifier, before the first label.
             return shared
-        reach = learn_reach(*shared.evidence(known, history), shared.reach, self._region_um)
+        sites, labels, strokes = shared.evidence(known, history)
+        if not shared.memorises:
+            sites = replace(
+                sites, scores=self._unseen_scores(known.select(sites.ids), sites, history)
+            )
+        reach = learn_reach(sites, labels, strokes, shared.reach, self._region_um)
         return replace(shared, reach=reach)
+
+    def _unseen_scores(self, known: Batch, sites: Sites, history: History) -> Floats:
+        """Each labelled region's scores from a classifier that lacks its label.
+
+        A classifier fits its own labels too well, which would make the maps too sure of it.
+        """
+        labels, scores = history.labels_of(known.ids).astype(np.int64), sites.scores.copy()
+        folds = np.argsort(np.argsort(labels, kind="stable")) % FOLDS
+        for left_out in folds == np.unique(folds)[:, None]:
+            pause.wait_out()
+            if set(labels[~left_out]) >= set(labels):  # A class's only label cannot be spared.
+                classifier = self._fitter.fit(known[~left_out], labels[~left_out], history)
+                if classifier is not None:
+                    scores[left_out] = classifier.predict(known[left_out])
+        return scores
 
     def _shared(self, history: History, classifier: Model, looks: Looks, reach: Reach) -> Shared:
         fitter = self._fitter

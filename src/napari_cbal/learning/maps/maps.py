@@ -1,7 +1,7 @@
 """The maps of a project's slides, and how much of them is in doubt."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -78,10 +78,7 @@ class Shared:
     def slide_model(self, known: Batch, history: History) -> SlideModel:
         """From one slide's labelled regions."""
         sites, labels, strokes = self.evidence(known, history)
-        reach = self.reach
-        if (labels == 0).any():  # The class may be rare in the cohort, but this slide has it.
-            reach = replace(reach, odds=max(reach.odds, 1))
-        return SlideModel(sites, labels, strokes, self.present, reach, self.region_um)
+        return SlideModel(sites, labels, strokes, self.present, self.reach, self.region_um)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ SPREADS = {
     "own_rule": 1.0,
     "offset": 1.0,
     "trust": 0.35,
-    "odds": 0.8,
+    "odds": 1.5,
 }
 # Factors on the defaults, for slides whose neighbouring regions are unrelated.
 UNRELATED = {"nearness": 0.002, "own_rule": 0.04, "offset": 0.05, "trust": 2.5}

@@ -11,16 +11,18 @@ from cachetools import LRUCache, cached
 
 from napari_cbal.core.arrays import Floats, Pixels
 from napari_cbal.core.grid import Grid
+from napari_cbal.runtime.compiled import kernel
 from napari_cbal.slides.regions import levels_resolving, read_from_level
 from napari_cbal.slides.slide import Slide
-from napari_cbal.slides.tissue.survey import VERSION, Kind, shared_survey
+from napari_cbal.slides.tissue.survey import Kind, shared_survey
 
 _WHITE = 243
 _ABSORBANCE = -np.log((np.arange(256) + 1) / _WHITE)
 _STANDARD_HUE = np.array([0.43, 0.85, 0.5])
 _STANDARD_STRENGTH = 0.6
+_SURVEY_VERSION = 4  # A later tissue detector must not change the features that models expect.
 _MAX_SCALE = 4  # More would make tissue out of noise.
-_PIXEL_UM, _MAX_REGIONS = 8, 300
+_PIXEL_UM, _MAX_REGIONS, _MAX_PIXELS = 8, 300, 20_000
 
 
 @cached(
@@ -33,7 +35,7 @@ def colour_table(slide: Slide, grid: Grid) -> Pixels:
 
     It follows from the slide and the grid alone. Ink and the user's mask play no part.
     """
-    found = shared_survey(slide, grid, VERSION)
+    found = shared_survey(slide, grid, _SURVEY_VERSION)
     tissue = found.kinds == Kind.TISSUE
     # Whole regions, so that white is what the gaps in the tissue show, not the glass far from it.
     cells = np.argwhere(tissue & (found.percents >= min(95, found.percents[tissue].max(initial=0))))
@@ -42,7 +44,8 @@ def colour_table(slide: Slide, grid: Grid) -> Pixels:
     step_px = grid.side_px(slide.require_analysable()) / side
     level = levels_resolving(slide, step_px)[0]
     pixels, readable = read_from_level(slide, level, step_px, side, rows, cols)
-    return table_for(pixels[readable, 1:-1, 1:-1].reshape(-1, 3))
+    colours = pixels[readable, 1:-1, 1:-1].reshape(-1, 3)
+    return table_for(colours[:: 1 + len(colours) // _MAX_PIXELS])
 
 
 def table_for(colours: Pixels) -> Pixels:
@@ -84,4 +87,13 @@ def _strength(absorbed: Floats) -> float:
 
 def recoloured(pixels: Pixels, table: Pixels) -> Pixels:
     """RGB pixels of any shape, through a table from `colour_table`."""
-    return np.stack([table[channel].take(pixels[..., channel]) for channel in range(3)], axis=-1)
+    return _looked_up(np.ascontiguousarray(pixels).reshape(-1, 3), table).reshape(pixels.shape)
+
+
+@kernel(exact=True)
+def _looked_up(colours: Pixels, table: Pixels) -> Pixels:
+    standard = np.empty_like(colours)
+    for pixel in range(len(colours)):
+        for channel in range(3):
+            standard[pixel, channel] = table[channel, colours[pixel, channel]]
+    return standard
