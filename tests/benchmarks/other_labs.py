@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 import tifffile
 from scipy import ndimage
-from skimage import color, data
+from skimage import data
 
 import napari_cbal as cbal
 from tests.benchmarks.cohorts import CELL, folder_of, read_truth, regions_in
 from tests.benchmarks.tissue import grid_of
-from tests.slides.files import write_tiff
+from tests.slides.files import WIDE_GAMUT, in_wide_gamut, write_tiff
 
 COOL, WARM = np.array([0.94, 1, 1.03]), np.array([1.03, 1, 0.94])
 
@@ -31,18 +31,6 @@ def _stain_alone(gains):
     return lambda pixels: np.where(pixels.min(-1, keepdims=True) < 225, pixels * gains, pixels)
 
 
-def _coded_in(from_srgb, gamma):
-    """The same light in another colour space, as if the file's colour profile were ignored."""
-
-    def recode(pixels):
-        light = color.rgb2xyz(pixels) @ color.colorconv.rgb_from_xyz.T
-        return 255 * (light @ np.transpose(from_srgb)).clip(0) ** (1 / gamma)
-
-    return recode
-
-
-ADOBE_RGB = [[0.715, 0.285, 0], [0, 1, 0], [0, 0.041, 0.959]]
-PROPHOTO_RGB = [[0.529, 0.330, 0.141], [0.098, 0.874, 0.028], [0.017, 0.118, 0.865]]
 LOOKS = {
     "as scanned": lambda pixels: pixels,
     "gamma 1.25": _denser(1.25),
@@ -54,8 +42,6 @@ LOOKS = {
     "red +3%, blue -6%, glass unchanged": _stain_alone(WARM),
     "stain absorbs 20% more red": _denser([1.2, 1, 0.9]),
     "stain absorbs 20% more blue": _denser([0.9, 1, 1.2]),
-    "coded in Adobe RGB": _coded_in(ADOBE_RGB, 2.2),
-    "coded in ProPhoto RGB": _coded_in(PROPHOTO_RGB, 1.8),
     "blurred by 6 µm": lambda pixels: ndimage.gaussian_filter(pixels, 1.5, axes=(0, 1)),
     "a blue stain": lambda pixels: pixels[..., [1, 0, 2]],
 }
@@ -108,14 +94,18 @@ def colours(options):
     rows = {}
     with taught("breast-sections", 8 / 13, options) as (model, others, folder):
 
-        def written(name, pixels, um_per_px=4):
-            jpeg = {"compression": "jpeg", "compressionargs": {"level": 92}}
+        def written(name, pixels, um_per_px=4, **tags):
+            jpeg = tags | {"compression": "jpeg", "compressionargs": {"level": 92}}
             pixels = np.rint(pixels).clip(0, 255).astype(np.uint8)
             return write_tiff(folder / f"{len(rows)}-{name}.tif", pixels, um_per_px, (1,), **jpeg)
 
         for name, look in LOOKS.items():
             files = [written(path.stem, look(tifffile.imread(path, level=0))) for path in others]
             rows[name] = outcome(model, files)
+        for name, tags in ("with", {"iccprofile": WIDE_GAMUT}), ("without", {}):
+            wide = ((p.stem, in_wide_gamut(tifffile.imread(p, level=0))) for p in others)
+            files = [written(*each, **tags) for each in wide]
+            rows[f"ProPhoto RGB, {name} its profile"] = outcome(model, files)
         dab, photograph = (
             np.tile(p, (6, 6, 1)) for p in (data.immunohistochemistry(), data.astronaut())
         )

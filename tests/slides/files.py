@@ -1,5 +1,6 @@
 """Small slide files for tests, and a slow but plain reference for resampling."""
 
+import imagecodecs
 import numpy as np
 import tifffile
 import zarr
@@ -40,6 +41,20 @@ def write_tiff(path, pixels, um_per_px=4.0, factors=(1,), **options):
             scale = resolution(um_per_px * factor) if um_per_px else {}
             tiff.write(level, subfiletype=int(factor > 1), **scale, **options)
     return path
+
+
+WIDE_GAMUT = imagecodecs.cms_profile(  # ProPhoto RGB
+    "rgb",
+    whitepoint=[0.3457, 0.3585, 1],
+    primaries=[0.7347, 0.2653, 1, 0.1596, 0.8404, 1, 0.0366, 0.0001, 1],
+    gamma=1.8,
+)
+
+
+def in_wide_gamut(pixels):
+    """The numbers that a scanner with that profile would store for these colours."""
+    spaces = imagecodecs.cms_profile("srgb"), WIDE_GAMUT
+    return imagecodecs.cms_transform(pixels, *spaces, colorspace="rgb", outcolorspace="rgb")
 
 
 def spoil_tile(path, index, page=0, start=0.0, stop=1.0):

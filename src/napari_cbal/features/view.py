@@ -8,12 +8,16 @@ from PIL import Image
 
 from napari_cbal.core.arrays import Bools, Ints, Pixels
 from napari_cbal.core.grid import MIN_REGION_PX, Grid
+from napari_cbal.features.kernels.smoothing import softened
 from napari_cbal.slides.regions import levels_resolving, read_from_level, read_regions
 from napari_cbal.slides.slide import Slide
-from napari_cbal.slides.tissue.colour import colour_table, recoloured
+from napari_cbal.slides.tissue.colour import in_standard_colours
 
 _RIM = 0.1  # A region may be this much wider than its windows, in windows, before it gets another.
 _CELL_PX = 32
+# Standard colours strengthen a faded slide's JPEG noise along with its stain. In pixels this coarse
+# the noise has the size of nuclei, and would be taken for them.
+_COARSE_PIXEL_UM = 3
 
 
 @dataclass(frozen=True)
@@ -32,23 +36,28 @@ class View:
         return self.size_px or max(whole_px, MIN_REGION_PX)
 
     def windows_across(self, grid: Grid) -> int:
-        if not (self.size_px and self.um_per_px):
-            return 1
-        return max(1, math.ceil(grid.region_um / (self.size_px * self.um_per_px) - _RIM))
+        return max(1, math.ceil(grid.region_um / self._window_um - _RIM)) if self._window_um else 1
 
     def read(self, slide: Slide, grid: Grid, rows: Ints, cols: Ints) -> tuple[Pixels, Bools]:
         """The images of the regions that are free of corrupt tiles, and which those are."""
         pixels, readable = self._as_scanned(slide, grid, rows, cols)
         if self.standard_colours:
-            pixels = recoloured(pixels, colour_table(slide, grid))
-        return pixels, readable
+            pixels = in_standard_colours(slide, grid, pixels)
+            if (self._window_um or grid.region_um) / pixels.shape[1] > _COARSE_PIXEL_UM:
+                pixels = softened(pixels)
+        return resized(pixels, self.image_px(grid)), readable
+
+    @property
+    def _window_um(self) -> float:
+        """Zero without windows."""
+        return (self.size_px or 0) * (self.um_per_px or 0)
 
     def _as_scanned(self, slide: Slide, grid: Grid, rows: Ints, cols: Ints) -> tuple[Pixels, Bools]:
         if self.size_px is None and self.um_per_px is None:
             pixels, readable = read_regions(slide, grid, rows, cols)
             return pixels[readable], readable
         scan_um, image_px = slide.require_analysable(), self.image_px(grid)
-        window_um = (self.size_px or 0) * (self.um_per_px or 0)
+        window_um = self._window_um
         image_um = window_um or grid.region_um
         # Pixels that the scan lacks are left to a smooth enlargement.
         read_px = max(min(image_px, round(image_um / scan_um)), MIN_REGION_PX)
@@ -60,10 +69,10 @@ class View:
             tops, lefts = ((places - 0.5) * read_px).round().astype(np.int64).reshape(2, -1)
             pixels, readable = _read_windows(slide, step_px, read_px, tops, lefts)
             readable = np.asarray(readable.reshape(len(rows), -1).all(axis=1))
-            return resized(pixels[readable.repeat(across**2)], image_px), readable
+            return pixels[readable.repeat(across**2)], readable
         level = levels_resolving(slide, step_px)[0]
         pixels, readable = read_from_level(slide, level, step_px, read_px, rows, cols)
-        return resized(pixels[readable], image_px), readable
+        return pixels[readable], readable
 
 
 def resized(pixels: Pixels, side_px: int) -> Pixels:

@@ -78,3 +78,21 @@ def _correlate(padded: NDArray[Any], step: int, taps: NDArray[Any], out: NDArray
         weight = kind(taps[tap])
         for i in range(len(out)):
             out[i] += weight * (kind(before[i]) + kind(after[i]))
+
+
+@kernel(exact=True)
+def softened(pixels: Pixels) -> Pixels:
+    """RGB images (n, side, side, 3), blurred with weights of 1, 2 and 1 across and down."""
+    count, side, _, _ = pixels.shape
+    images, width = pixels.reshape(count, side, 3 * side), 3 * side
+    soft, line = np.empty_like(images), np.empty(width + 6, np.uint16)
+    for n in range(count):
+        for y in range(side):
+            above, below = images[n, max(y - 1, 0)], images[n, min(y + 1, side - 1)]
+            for i in range(width):
+                line[i + 3] = above[i] + 2 * images[n, y, i] + below[i]
+            for i in range(3):
+                line[i], line[width + 3 + i] = line[i + 3], line[width + i]
+            for i in range(width):
+                soft[n, y, i] = (line[i] + 2 * line[i + 3] + line[i + 6] + 8) >> 4
+    return soft.reshape(pixels.shape)

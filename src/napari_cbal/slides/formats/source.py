@@ -97,6 +97,7 @@ class Source:
     bounds_px: tuple[Shape, Shape] | None = None  # Origin and shape of the scanned area.
     centre_offset_um: tuple[float, float] | None = None
     pixel_revision: int = 0
+    read_profile: Callable[[], bytes] = bytes  # Its ICC profile, which is too large to keep.
 
 
 def is_side_name(name: str) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -87,7 +88,15 @@ def read_tiff(path: Path, scene: int | None) -> Source:
         obstacle = analysis_obstacle(sizes, is_fluorescent)
         shown = with_lost_tiles(levels) if page.is_svs and page.is_tiled else levels
         pixel_um, revision = _pixel_um(tiff, page, ome), int(colours.ignores_alpha)
-        return Source(shown, pixel_um, obstacle, scenes, scene, pixel_revision=revision)
+        source = Source(shown, pixel_um, obstacle, scenes, scene, pixel_revision=revision)
+        if profile := page.tags.get("InterColorProfile"):
+            read = partial(_read_bytes, path, profile.valueoffset, profile.valuebytecount)
+            return replace(source, read_profile=read)
+        return source
+
+
+def _read_bytes(path: Path, offset: int, count: int) -> bytes:
+    return np.fromfile(path, np.uint8, count, offset=offset).tobytes()
 
 
 def require_whole(path: Path) -> None:

@@ -55,6 +55,10 @@ class _Handle:
         slide.set_cache(_CACHE)
         return slide
 
+    def read_profile(self) -> bytes:
+        profile = self.slide.color_profile
+        return profile.tobytes() if profile else b""
+
     def read(self, xy: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image:
         try:
             return self.slide.read_region(xy, level, size)
@@ -114,6 +118,7 @@ def read_vendor_slide(path: Path, dicom_series: list[Path]) -> Source:
         vendor=vendor,
         bounds_px=_bounds(facts),
         centre_offset_um=(float(y_nm) / 1000, float(x_nm) / 1000) if y_nm and x_nm else None,
+        read_profile=handle.read_profile,
     )
 
 

@@ -12,6 +12,7 @@ from cachetools import LRUCache, cached
 from napari_cbal.core.arrays import Floats, Pixels
 from napari_cbal.core.grid import Grid
 from napari_cbal.runtime.compiled import kernel
+from napari_cbal.slides.colour_profile import in_srgb
 from napari_cbal.slides.regions import levels_resolving, read_from_level
 from napari_cbal.slides.slide import Slide
 from napari_cbal.slides.tissue.survey import Kind, shared_survey
@@ -22,7 +23,8 @@ _STANDARD_HUE = np.array([0.43, 0.85, 0.5])
 _STANDARD_STRENGTH = 0.6
 _SURVEY_VERSION = 4  # A later tissue detector must not change the features that models expect.
 _MAX_SCALE = 4  # More would make tissue out of noise.
-_PIXEL_UM, _MAX_REGIONS, _MAX_PIXELS = 8, 300, 20_000
+_PIXEL_UM = 12  # Finer pixels have more JPEG noise, which widens the extremes of hue.
+_MAX_REGIONS = 300
 
 
 @cached(
@@ -44,8 +46,7 @@ def colour_table(slide: Slide, grid: Grid) -> Pixels:
     step_px = grid.side_px(slide.require_analysable()) / side
     level = levels_resolving(slide, step_px)[0]
     pixels, readable = read_from_level(slide, level, step_px, side, rows, cols)
-    colours = pixels[readable, 1:-1, 1:-1].reshape(-1, 3)
-    return table_for(colours[:: 1 + len(colours) // _MAX_PIXELS])
+    return table_for(in_srgb(slide, pixels[readable, 1:-1, 1:-1]).reshape(-1, 3))
 
 
 def table_for(colours: Pixels) -> Pixels:
@@ -83,6 +84,10 @@ def _strength(absorbed: Floats) -> float:
     """
     red, green, _ = absorbed.T
     return float(np.sqrt(np.quantile(red, 0.99) * max(np.quantile(green - red, 0.9), 1e-3)))
+
+
+def in_standard_colours(slide: Slide, grid: Grid, pixels: Pixels) -> Pixels:
+    return recoloured(in_srgb(slide, pixels), colour_table(slide, grid))
 
 
 def recoloured(pixels: Pixels, table: Pixels) -> Pixels:
