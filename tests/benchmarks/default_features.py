@@ -1,7 +1,7 @@
 """What each feature set gives on unseen patients, by the number of annotations.
 
-"new" is what a new project gets, with only the size of a region chosen. "released" is the texture
-set at the pixel size that each cohort was published with. Any other name is a feature set.
+"new" is what a new project gets, with only the size of a region chosen. "texture" has the pixel
+size that each cohort was published with. Any other name is a feature set.
 
     python -m tests.benchmarks.default_features --keep FOLDER
 """
@@ -26,10 +26,10 @@ def template_for(cohort, name, folder, truth):
     path = folder / f"{cohort}-{name.replace('/', '-')}.cbal"
     if not path.exists():
         stated = json.loads((cohorts.folder_of(cohort) / "grid.json").read_text())
-        grid = cbal.Grid(stated["region_um"], stated["um_per_px"] if name == "released" else 4)
+        grid = cbal.Grid(stated["region_um"], stated["um_per_px"] if name == "texture" else 4)
         with cbal.Project.create(path, ("tumour", "other"), grid) as project:
             project.add_slides(cohorts.folder_of(cohort) / "cohort.csv")
-            project.extract_features({"new": None, "released": "texture"}.get(name, name))
+            project.extract_features(None if name == "new" else name)
             # Extraction leaves out regions without tissue, and every trial would describe them.
             project.annotate(cohorts.regions_in(truth), "other")
             for slide in project.slides:
@@ -54,7 +54,7 @@ def draw_trial(cohort, truth, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cohorts", nargs="+", default=COHORTS)
-    parser.add_argument("--features", nargs="+", default=["released", "new"])
+    parser.add_argument("--features", nargs="+", default=["texture", "new"])
     parser.add_argument("--counts", nargs="+", type=int, default=[40, 160])
     parser.add_argument("--trials", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=0)
@@ -70,7 +70,7 @@ def main():
             for name in options.features:
                 methods[name] = partial(run_ours, template(name)), options.counts
             if options.peer:
-                baseline = feature_tables(template("released"), truth)[0]
+                baseline = feature_tables(template("texture"), truth)[0]
                 methods["scikit-activeml"] = (
                     partial(run_peer, baseline),
                     [2 * n for n in options.counts],

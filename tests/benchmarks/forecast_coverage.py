@@ -10,7 +10,7 @@ from tests.benchmarks.cohorts import PREVALENCE
 from tests.benchmarks.labelled_cohorts import labelled_project, parse_options, trials_of
 
 STRATEGIES = ("steered", "cbal", "cbrl")
-AFTER_ROUNDS = (3, 6, 10, 15, 20)
+AFTER_ROUNDS = range(3, 21)
 HORIZONS = (1, 5, 20, 40)
 
 

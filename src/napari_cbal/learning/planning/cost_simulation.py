@@ -16,6 +16,7 @@ MIN_RATE = 1e-15
 
 # Standard deviations of a class's log rate, where a model chooses the queries.
 DRIFT = 0.4  # Lasting, each time that the rounds so far grow e-fold.
+STEERED_DRIFT = 0.25
 BAND_JITTER = 0.4  # From one committee's band to the next.
 
 STEERING = 0.15  # For each answer that a class is ahead.
@@ -75,7 +76,8 @@ class CostSimulation:
         if self.mix.follows_model:
             growth = np.diff(np.log(self.done + 2 + np.append(0, ends)))[:, None, None]
             moves = random.standard_normal(shape, np.float32)
-            logs = np.cumsum(DRIFT * np.sqrt(growth) * moves, axis=0)
+            drift = STEERED_DRIFT if self.mix.steers else DRIFT
+            logs = np.cumsum(drift * np.sqrt(growth) * moves, axis=0)
             if self.mix.jitters:
                 logs += BAND_JITTER * random.standard_normal(shape, np.float32)
                 logs[..., 0] += BAND_JITTER**2  # Past answers already show the cost of jitter.

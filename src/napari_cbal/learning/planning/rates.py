@@ -32,6 +32,8 @@ def rate_evidence(labels: Ints, mix: QueryMix, quota: Ints) -> Floats:
     memory = MEMORY if mix.follows_model else MEMORY_AT_RANDOM
     places = [np.flatnonzero(labels == label) for label in np.flatnonzero(quota)]
     start = min(seen[-memory - 1] + 1 if len(seen) > memory else 0 for seen in places)
+    if mix.steers and len(rare := np.flatnonzero(labels == 0)) > 1:
+        start = max(start, rare[0])  # The search for a first example says little of what follows.
     evidence: Floats = prior + np.bincount(labels[start:], minlength=len(quota))
     return evidence
 
