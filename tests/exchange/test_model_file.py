@@ -72,7 +72,7 @@ def test_a_model_comes_back_with_identical_scores(kind):
     assert model_to_bytes(after) == model_to_bytes(before)
 
 
-@pytest.mark.parametrize(("stored", "detector"), [(2, 2), (None, 3), (4, 4)])
+@pytest.mark.parametrize(("stored", "detector"), [(2, 2), (None, 3), (3, 3)])
 def test_a_model_keeps_its_tissue_detector(stored, detector):
     data = edited("steered", "model", {"mask_version": stored})
     assert model_from_bytes(data).mask_version == detector

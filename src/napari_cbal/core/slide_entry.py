@@ -26,7 +26,7 @@ class SlideEntry:
     until the file of a format-1 project has been opened."""
     outline: bytes | None = field(default=None, repr=False)
     """For a TMA core, the part of the scan that it is: WKB, in level-0 pixels."""
-    mask_version: int = 4
+    mask_version: int = 3
     """Which detector finds its tissue. A slide keeps the one that it was added with."""
     tissue_edits: bytes | None = field(default=None, repr=False)
     """The user's changes to its tissue mask."""

@@ -127,7 +127,7 @@ def model_from_bytes(data: bytes, name: str = "The model file") -> ModelFile:
         grid,
         header.features,
         header.threshold,
-        header.mask_version or 3,  # It was left empty while 3 was the newest.
+        header.mask_version or 3,
         familiar,
     )
 

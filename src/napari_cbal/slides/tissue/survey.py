@@ -21,7 +21,7 @@ from napari_cbal.slides.tissue.ink import find_ink
 from napari_cbal.slides.tissue.overview import Overview, read_overview
 from napari_cbal.slides.tissue.shapes import filled, grown, joined, solid
 
-FIRST_VERSION, VERSION = 2, 4
+FIRST_VERSION, VERSION = 2, 3
 MIN_PERCENT = 12  # A region with less tissue is glass.
 _MIN_INK = 0.08
 _FAT_CELL_UM = 100
@@ -93,11 +93,10 @@ def survey(slide: Slide, grid: Grid, version: int = VERSION) -> Survey:
     # it fills its regions and hangs on to tissue that has.
     stained = _is_stained(overview, hues, seen, structured)
     tissue = joined(tissue & (grown(stained, 1) | (percents >= 40)), stained)
-    if version > 3:
-        # A fat cell may fill a region but for a bit of its wall. On bare glass, so little is dust.
-        has_membrane = overview.shares(seen & structured & hues.pink) >= _MIN_MEMBRANE
-        tissue |= has_membrane & ((percents >= MIN_PERCENT) | _lies_in(tissue))
-        percents[tissue] = percents[tissue].clip(MIN_PERCENT)
+    # A fat cell may fill a region but for a bit of its wall. On bare glass, so little is dust.
+    has_membrane = overview.shares(seen & structured & hues.pink) >= _MIN_MEMBRANE
+    tissue |= has_membrane & ((percents >= MIN_PERCENT) | _lies_in(tissue))
+    percents[tissue] = percents[tissue].clip(MIN_PERCENT)
 
     pause.wait_out()
     kinds = tissue.astype(np.uint8)
