@@ -53,6 +53,11 @@ class Stopwatch:
             self.tools.push(words, path)
 
 
+def close_project(window):
+    window.widget.session.close()
+    window.qtbot.wait(500)  # The layers go in later turns of the event loop.
+
+
 def prepare(watch, folder, slides):
     """From no project to one with answers, which is left closed."""
     window, session = watch.tools.window, watch.tools.window.widget.session
@@ -61,7 +66,7 @@ def prepare(watch, folder, slides):
     watch.push("add slides", "Add files", write_cohort(folder / "slides", slides, (SIDE_PX,) * 2))
     watch.push("extract", "Extract features")
     path = session.project.path
-    session.close()
+    close_project(window)
     with cbal.Project.open(path) as project:
         answer(project, project.learner(), 5 * slides)
     return path
@@ -118,8 +123,7 @@ def time_jobs(watch, folder, slides):
     window.open_tab("Results")
     watch.push("report", "Write the report", folder / "report.html")
     with watch.timing("close"):
-        window.widget.session.close()
-        window.settle()
+        close_project(window)
 
 
 def main():

@@ -58,7 +58,7 @@ class Canvas:
         self._camera_settled = QTimer(singleShot=True, timeout=self._on_rest)
         self._emptied = QTimer(singleShot=True, timeout=self._remove_unused_layers)
         self._removal = ExitStack()
-        self._removed = QTimer(singleShot=True, interval=1, timeout=self._removal.close)
+        self._removed = QTimer(singleShot=True, interval=20, timeout=self._removal.close)
         self._camera.events.connect(self._on_camera)
         session.opened.connect(self._forget_ahead)
         session.moved.connect(self._on_move, priority=1)
@@ -198,7 +198,7 @@ class Canvas:
             self._read_ahead()
 
     def _on_layers_added(self) -> None:
-        if not self._has_scale_bar:  # Its first text is slow to draw, so it has a frame to itself.
+        if not self._has_scale_bar:  # Only once, so that the user can turn it off.
             self._viewer.canvas.overlays.scale_bar.update({"visible": True, "box": True})
             self._has_scale_bar = True
         if self.surface is not None:

@@ -20,6 +20,7 @@ from napari_cbal.gui.viewer.napari_internals import (
     add_unselected,
     announce_data,
     keep_shader,
+    load_scale_bar_letters,
     make_dash_patterns,
     replace_data,
     without_thumbnail,
@@ -71,6 +72,7 @@ class SlideLayers:
         self._extras: dict[str, Any] = {}
         # napari takes long over a new layer, so the event loop gets a turn after each.
         self._adding = QTimer(singleShot=True, interval=1, timeout=self._add_next)
+        self._letters = load_scale_bar_letters(viewer)
         lines = {"ndim": 2, "vector_style": "line", "units": UNITS}
         self._pixels = SlideLayer(jobs, shown)
         self.slide = self._pixels.image
@@ -251,7 +253,10 @@ class SlideLayers:
         self.adding.emit()
         layers, stack = self._viewer.layers, self.stack
         if not (missing := [layer for layer in stack if layer not in layers]):
-            self.completed.emit()
+            if next(self._letters, None):
+                self._adding.start()
+            else:
+                self.completed.emit()
             return
         new, camera = missing[0], self._viewer.scene.camera
         view = {"center": camera.center, "zoom": camera.zoom}

@@ -1,5 +1,6 @@
 """Everything that the plugin relies on in napari beyond its public API. Written for napari 0.10."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
@@ -40,6 +41,16 @@ def without_thumbnail(layer: Layer) -> None:
 def make_dash_patterns() -> None:
     """Any thread. vispy keeps them, and would make them as the first Labels layer is added."""
     DashAtlas()
+
+
+def load_scale_bar_letters(viewer: ViewerModel) -> Iterator[str]:
+    """One at each step. napari would prepare them all within one frame, at 30 ms each."""
+    with suppress(AttributeError):  # It only saves time.
+        fonts = viewer.window._qt_viewer.canvas._font_info
+        font = fonts.font_manager.get_font(fonts.face, False, False)
+        for letter in "01257 µm" + "hyÅÉÑŐjgpq":  # The latter give the height of a line.
+            font[letter]
+            yield letter
 
 
 def add_unselected(viewer: ViewerModel, layer: Layer) -> None:
