@@ -55,7 +55,7 @@ class Stopwatch:
 
 def close_project(window):
     window.widget.session.close()
-    window.qtbot.wait(500)  # The layers go in later turns of the event loop.
+    window.qtbot.wait(500)  # The layers go in a later turn of the event loop.
 
 
 def prepare(watch, folder, slides):

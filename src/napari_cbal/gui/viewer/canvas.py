@@ -1,7 +1,7 @@
 """Keep a viewer's layers and camera in step with the session, and know what has been drawn."""
 
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -57,9 +57,8 @@ class Canvas:
         self._ahead: list[Region] = []
         self._camera_settled = QTimer(singleShot=True, timeout=self._on_rest)
         self._emptied = QTimer(singleShot=True, timeout=self._remove_unused_layers)
-        self._removal = ExitStack()
-        self._removed = QTimer(singleShot=True, interval=20, timeout=self._removal.close)
         self._camera.events.connect(self._on_camera)
+        viewer.layers.events.removing.connect(self._use_own_context)
         session.opened.connect(self._forget_ahead)
         session.moved.connect(self._on_move, priority=1)
         session.blinded.connect(self._draw_labels)
@@ -80,7 +79,7 @@ class Canvas:
         self._camera.events.disconnect(self._on_camera)
         self.mouse.detach()
         self._remove_unused_layers()
-        self._removal.close()
+        self._viewer.layers.events.removing.disconnect(self._use_own_context)
 
     @property
     def is_drawn(self) -> bool:
@@ -257,13 +256,15 @@ class Canvas:
         else:
             self._fit_view(shown)
 
+    def _use_own_context(self) -> None:
+        """napari frees a layer's OpenGL objects by number, in whichever viewer drew last."""
+        if self.surface is not None:
+            self.surface.makeCurrent()
+
     def _remove_unused_layers(self) -> None:
         session = self._session
         self._emptied.stop()
         if self.layers and not (session.shown or (session.is_open and session.project.slides)):
-            # napari collects all garbage at the end of a batch, which gets a turn of its own.
-            self._removal.enter_context(self._viewer.layers.batched_update())
-            self._removed.start()
             self.layers.remove()
             self.layers = None
 

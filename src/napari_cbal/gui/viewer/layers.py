@@ -138,9 +138,10 @@ class SlideLayers:
 
     def remove(self) -> None:
         self._adding.stop()
-        for layer in reversed(self.stack):
-            if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+        with self._viewer.layers.batched_update():  # Else napari collects all garbage for each.
+            for layer in reversed(self.stack):
+                if layer in self._viewer.layers:
+                    self._viewer.layers.remove(layer)
 
     def set_classes(self, classes: tuple[str, ...]) -> None:
         if classes == self._classes:
