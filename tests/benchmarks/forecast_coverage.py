@@ -51,12 +51,12 @@ def report(table):
 
 
 def main():
-    options, rows = parse_options(__doc__, trials=10), []
+    options, rows = parse_options(__doc__, trials=10, strategies=STRATEGIES), []
     settings = {"trials": options.trials, "seed": options.seed, "budget": 10**6}
     for cohort in options.cohorts:
         with labelled_project(cohort, keep=options.keep) as project:
             for trial in trials_of(project, prevalence=PREVALENCE, **settings):
-                for name in STRATEGIES:
+                for name in options.strategies:
                     made = forecasts(*play(trial, name))
                     rows += [{"cohort": cohort, "strategy": name, **row} for row in made]
     report(pd.DataFrame(rows))

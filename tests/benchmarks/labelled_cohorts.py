@@ -12,9 +12,10 @@ from napari_cbal.project.training.experiments import labelled_regions
 from tests.benchmarks.cohorts import COHORTS, extracted_project, read_truth, regions_in
 
 
-def parse_options(description, trials):
+def parse_options(description, trials, **lists):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--cohorts", nargs="+", default=COHORTS)
+    for name, default in {"cohorts": COHORTS, **lists}.items():
+        parser.add_argument(f"--{name}", nargs="+", default=default)
     parser.add_argument("--trials", type=int, default=trials)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="A folder in which to keep the projects.")

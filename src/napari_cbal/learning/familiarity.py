@@ -5,7 +5,7 @@ distance is usual comes from those slides themselves, each measured against the 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from napari_cbal.runtime.blas import one_blas_thread
 MAX_COLUMNS = 127
 MIN_REGIONS = 30
 _SHRINKAGE = 0.03
+_MAX_SPREADS = 4  # A few stray pixels put a histogram's empty bin dozens of spreads out.
 _FOLDS = 8
 # How many times the usual distance is too far. Few slides say little of how slides vary.
 _FACTORS = {1: 6.0, 2: 2.8, 3: 2.6, 4: 2.4, 5: 2.2, 6: 2.1, 7: 1.9}
@@ -30,22 +31,24 @@ class Familiar:
     """The mean and spread of the taught slides' regions. It holds nothing of any one of them."""
 
     mean: Floats
+    spread: Floats
     whitening: Floats
     """Scaled so that a slide at a distance over 1 is unlike them."""
 
     @one_blas_thread()
     def distance(self, features: Floats) -> float:
         """Of one slide, from the features of some of its regions. Over 1 is unlike."""
-        points = (features[:, :MAX_COLUMNS] - self.mean) @ self.whitening
+        points = _standard(features[:, :MAX_COLUMNS], self.mean, self.spread) @ self.whitening
         return float(np.sqrt(np.median(np.square(points).mean(axis=1))))
 
     def to_arrays(self) -> dict[str, Floats]:
-        return {"familiar_mean": self.mean, "familiar_whitening": self.whitening}
+        return {f"familiar_{name}": array for name, array in vars(self).items()}
 
     @classmethod
     def from_arrays(cls, read: ArrayReader, n_columns: int) -> Self:
         width = min(n_columns, MAX_COLUMNS)
-        return cls(read("familiar_mean", "f", width), read("familiar_whitening", "f", width, width))
+        mean, spread = (read(f"familiar_{name}", "f", width) for name in ("mean", "spread"))
+        return cls(mean, spread, read("familiar_whitening", "f", width, width))
 
 
 @one_blas_thread()
@@ -68,14 +71,18 @@ def fit_familiar(
     limit = max(_FACTORS.get(len(samples), _FACTOR) * float(np.median(distances)), 1e-6)
     own = {id_: float(distance / limit) for id_, distance in zip(samples, distances, strict=False)}
     usual = _gaussian([samples[id_] for id_ in samples if own[id_] <= 1 or id_ in trusted])
-    return Familiar(usual.mean, usual.whitening / np.float32(limit)), own
+    return replace(usual, whitening=usual.whitening / np.float32(limit)), own
 
 
 def _gaussian(parts: Sequence[Floats]) -> Familiar:
     points = np.vstack([part[:, :MAX_COLUMNS] for part in parts]).astype(np.float64)
     mean, spread = points.mean(axis=0), points.std(axis=0)
     spread[spread <= 1e-4 * abs(mean)] = np.inf  # A constant feature says nothing.
-    points = (points - mean) / spread
+    points = _standard(points, mean, spread)
     covariance = (1 - _SHRINKAGE) * points.T @ points / len(points) + _SHRINKAGE * np.eye(len(mean))
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T / spread[:, None]
-    return Familiar(mean.astype(np.float32), whitening.astype(np.float32))
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    return Familiar(*(part.astype(np.float32) for part in (mean, spread, whitening)))
+
+
+def _standard(features: Floats, mean: Floats, spread: Floats) -> Floats:
+    return np.asarray(((features - mean) / spread).clip(-_MAX_SPREADS, _MAX_SPREADS))

@@ -106,7 +106,7 @@ def model_from_bytes(data: bytes, name: str = "The model file") -> ModelFile:
                 read, len(header.features.columns), len(header.classes)
             )
             familiar = None
-            if "familiar_mean.npy" in archive.namelist():
+            if "familiar_spread.npy" in archive.namelist():
                 familiar = Familiar.from_arrays(read, len(header.features.columns))
         grid = Grid(**{key: header.grid[key] for key in Grid.model_fields})
     except ModelFileError:

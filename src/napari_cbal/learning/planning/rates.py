@@ -11,6 +11,7 @@ from napari_cbal.learning.policies.policy import QueryMix
 # As if these answers had been given: before any real one, the rare class is about 4% of a random
 # draw and a fifth of the steered queries, either within a factor of ten.
 PRIOR_RARE = 0.75
+PRIOR_RARE_ONCE_FOUND = 2.25  # Steering then comes near its class ratio.
 
 # Rates are taken from the answers that hold this many of the scarcest class.
 MEMORY = 20
@@ -34,6 +35,7 @@ def rate_evidence(labels: Ints, mix: QueryMix, quota: Ints) -> Floats:
     start = min(seen[-memory - 1] + 1 if len(seen) > memory else 0 for seen in places)
     if mix.steers and len(rare := np.flatnonzero(labels == 0)) > 1:
         start = max(start, rare[0])  # The search for a first example says little of what follows.
+        prior[0] = PRIOR_RARE_ONCE_FOUND
     evidence: Floats = prior + np.bincount(labels[start:], minlength=len(quota))
     return evidence
 
