@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.cluster.hierarchy import fclusterdata
 from scipy.ndimage import gaussian_filter
 from scipy.special import ndtr
 
@@ -10,6 +11,7 @@ from napari_cbal.core.region_ids import cell_of, pack, slide_of
 from napari_cbal.core.strategy import LoopSettings
 from napari_cbal.learning.loop import Loop
 from napari_cbal.learning.maps.inference import WRONG_LABELS, propagate
+from napari_cbal.learning.models.embedding import embedded
 from napari_cbal.learning.neighbours import with_surroundings
 from napari_cbal.learning.pool import ArrayPool
 
@@ -150,3 +152,29 @@ def test_skipping_ordinary_tissue_changes_no_score():
     before = study.scores()
     study.mark(IDS[np.argmin(abs(before[:, 0] - 0.6) + ~study.history.is_free(IDS))], SKIPPED)
     np.testing.assert_allclose(study.scores(), before, atol=1e-5)
+
+
+def test_a_classifier_that_fits_its_labels_by_heart_does_not_hide_the_doubt():
+    def with_noise(own):
+        return np.hstack(
+            [np.eye(2)[truth] + 0.6 * np.random.default_rng(2).normal(size=(len(own), 2)), noise]
+        )
+
+    truth = np.random.default_rng(3).permutation(patches(2))
+    noise = np.random.default_rng(4).normal(size=(len(IDS), 300))
+    study = Study(truth, odd=with_noise).sample(150)
+    scores = study.scores()
+    calls = scores.argmax(axis=1)
+    free = study.history.is_free(IDS)
+    doubt = study.maps().chance_wrong(scores, calls)[free].sum()
+    assert doubt > 0.7 * (calls != truth)[free].sum()
+
+
+def test_a_page_of_questions_is_not_filled_with_one_look():
+    def with_twins(own):
+        return own[np.arange(len(own)) % 41] + 0.001 * own
+
+    study = Study(patches(2), odd=with_twins).mark(IDS[:6], [0, 1] * 3)
+    page = study.loop.queries(study.loop.plan(study.history), study.history, 20)
+    points = embedded(study.batch)[1][np.searchsorted(IDS, page)]
+    assert len(np.unique(fclusterdata(points, 0.3, "distance"))) >= 5

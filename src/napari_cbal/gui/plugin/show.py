@@ -1,5 +1,6 @@
 """Open the plugin's window from Python."""
 
+import gc
 from typing import cast
 
 import napari
@@ -65,8 +66,9 @@ def fill_screen(window: QMainWindow) -> None:
 
 def run_window(project: Project | None = None) -> None:
     """Open napari with the widget, and return when the user closes it."""
-    if project is None:
-        open_workbench()
-    else:
+    open_workbench()
+    # This process is ours. A garbage collection would stall it to look through all of napari.
+    gc.freeze()
+    if project is not None:
         show(project)
     napari.run()

@@ -188,7 +188,9 @@ def _on_classifier(series: Sequence[float], rare_labels: int, rare: str) -> tupl
         )
     if len(series) < CHECKS_IN_A_ROW:
         return False, "Keep going: too few queries have been answered to judge the classifier."
-    figures = f"stability {series[-1]:.2f}, steady from {SETTLED:.2f}"
+    figures = (
+        f"it agrees {series[-1]:.0%} with the one of half the answers; {SETTLED:.0%} is steady"
+    )
     if min(series[-CHECKS_IN_A_ROW:]) >= SETTLED:
         return True, (
             f"You can stop: the classifier has stopped changing ({figures}). Only an audit "

@@ -5,6 +5,7 @@ import pandas as pd
 
 from napari_cbal.core.arrays import Floats, Ints
 from napari_cbal.core.region_ids import slide_of
+from napari_cbal.learning.models.embedding import embedded
 from napari_cbal.learning.models.model import Model, lead
 from napari_cbal.learning.policies.policy import Evidence
 
@@ -13,8 +14,10 @@ AIM_PER_MISSING_ANSWER = 0.3
 MAX_AIM = 3
 NOVELTY_BONUS = 1.5
 CROWDING_COST = 0.3
+REPEAT_COST = 0.3
 
 SHORTLIST = 600
+PAGE = 24
 PATIENCE = 40  # Answers after which the search for a class that was never seen has halved.
 
 
@@ -53,5 +56,17 @@ def steered_order(evidence: Evidence, model: Model, wanted: int, behind: float) 
     slides = pd.Series(slide_of(shortlist.ids[by_worth]))
     asked = np.bincount(slide_of(training.ids), minlength=slides.max() + 1)[slides]
     worth[by_worth] -= CROWDING_COST * np.log1p(asked + slides.groupby(slides).cumcount())
-    order[:SHORTLIST] = short[np.argsort(-worth, kind="stable")]
+    order[:SHORTLIST] = short[_varied(worth, embedded(candidates)[1][free[short]])]
     return free[order]
+
+
+def _varied(worth: Floats, points: Floats) -> Ints:
+    """By worth, but a gallery's page should not be full of regions that look the same."""
+    lengths, repeats = np.einsum("ij,ij->i", points, points), np.zeros(len(points))
+    first: list[int] = []
+    for _ in range(min(PAGE, len(points))):
+        first.append(best := int(np.argmax(worth - REPEAT_COST * repeats)))
+        repeats += np.exp(2 * (points @ points[best]) - lengths - lengths[best])
+        repeats[best] = np.inf
+    rest = np.argsort(-worth, kind="stable")
+    return np.append(first, rest[~np.isin(rest, first)]).astype(np.int64)
