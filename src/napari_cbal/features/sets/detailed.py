@@ -21,7 +21,9 @@ def _measure_closely(pixels: Pixels) -> Floats:
     return np.hstack([DEFAULT.measure(pixels), default_network()(pixels)])
 
 
-QUICK = replace(DEFAULT, name="quick", version=2, recipe="quick", view=View(standard_colours=True))
+# Standard colours strengthen a faded slide's JPEG noise, which in coarse pixels looks like nuclei.
+_SOFT_VIEW = View(standard_colours=True, soft=True)
+QUICK = replace(DEFAULT, name="quick", version=2, recipe="quick", view=_SOFT_VIEW)
 _CLOSE = Extractor(
     name="close",
     version=2,

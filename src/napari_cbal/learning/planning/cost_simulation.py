@@ -16,7 +16,7 @@ MIN_RATE = 1e-15
 
 # Standard deviations of a class's log rate, where a model chooses the queries.
 DRIFT = 0.4  # Lasting, each time that the rounds so far grow e-fold.
-STEERED_DRIFT = 0.15
+STEERED_DRIFT = 0.2
 BAND_JITTER = 0.4  # From one committee's band to the next.
 
 STEERING = 0.15  # For each answer that a class is ahead.

@@ -21,6 +21,8 @@ _WHITE = 243
 _ABSORBANCE = -np.log((np.arange(256) + 1) / _WHITE)
 _STANDARD_HUE = np.array([0.43, 0.85, 0.5])
 _STANDARD_STRENGTH = 0.6
+# Wide enough for any H&E. Another stain keeps some of its own hue, and so can be told apart.
+_HUE_SCALE_LIMITS = (0.65, 0.55, 0.55), (2.0, 1.4, 1.5)
 _SURVEY_VERSION = 3  # A later tissue detector must not change the features that models expect.
 _MAX_SCALE = 4  # More would make tissue out of noise.
 _PIXEL_UM = 12  # Finer pixels have more JPEG noise, which widens the extremes of hue.
@@ -60,6 +62,7 @@ def table_for(colours: Pixels) -> Pixels:
         if (dark := np.quantile(total, 0.9)) > 0.02:  # One flat colour says nothing.
             stained = (absorbed[total > 0.15 * dark] - gaps).clip(1e-3)
             scale = _STANDARD_HUE / _hue(stained)
+            scale = (scale / scale.prod() ** (1 / 3)).clip(*_HUE_SCALE_LIMITS)
             scale *= _STANDARD_STRENGTH / _strength(stained * scale)
             white, scale = gaps, scale.clip(1 / _MAX_SCALE, _MAX_SCALE)
     levels = _WHITE * np.exp((white[:, None] - _ABSORBANCE) * scale[:, None]) - 1
