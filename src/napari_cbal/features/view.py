@@ -15,6 +15,9 @@ from napari_cbal.slides.tissue.colour import in_standard_colours
 
 _RIM = 0.1  # A region may be this much wider than its windows, in windows, before it gets another.
 _CELL_PX = 32
+# Standard colours strengthen a faded slide's JPEG noise along with its stain. In pixels this coarse
+# the noise has the size of nuclei, and would be taken for them.
+_COARSE_PIXEL_UM = 3
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,6 @@ class View:
     """With `size_px` it makes a window: one around a small region, several across a large one."""
     standard_colours: bool = False
     """Whether the slide is first brought to the same white and strength of stain as all others."""
-    soft: bool = False
-    """Whether it is blurred slightly, which takes out most of the noise of JPEG."""
 
     def image_px(self, grid: Grid) -> int:
         whole_px = round(grid.region_um / (self.um_per_px or grid.um_per_px))
@@ -42,7 +43,9 @@ class View:
         pixels, readable = self._as_scanned(slide, grid, rows, cols)
         if self.standard_colours:
             pixels = in_standard_colours(slide, grid, pixels)
-        return resized(softened(pixels) if self.soft else pixels, self.image_px(grid)), readable
+            if (self._window_um or grid.region_um) / pixels.shape[1] > _COARSE_PIXEL_UM:
+                pixels = softened(pixels)
+        return resized(pixels, self.image_px(grid)), readable
 
     @property
     def _window_um(self) -> float:

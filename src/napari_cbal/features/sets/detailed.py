@@ -21,9 +21,7 @@ def _measure_closely(pixels: Pixels) -> Floats:
     return np.hstack([DEFAULT.measure(pixels), default_network()(pixels)])
 
 
-# Standard colours strengthen a faded slide's JPEG noise, which in coarse pixels looks like nuclei.
-_SOFT_VIEW = View(standard_colours=True, soft=True)
-QUICK = replace(DEFAULT, name="quick", version=2, recipe="quick", view=_SOFT_VIEW)
+QUICK = replace(DEFAULT, name="quick", version=2, recipe="quick", view=View(standard_colours=True))
 _CLOSE = Extractor(
     name="close",
     version=2,
