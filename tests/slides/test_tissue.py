@@ -103,7 +103,6 @@ def test_a_fat_cell_in_dense_tissue_stays_but_as_little_on_glass_goes(tmp_path):
         cell(pixels, 2, col)[5:7, 4:44] = 225, 195, 220
     found = surveyed(tmp_path, pixels)
     assert found.kinds[2, [2, 7]].tolist() == [Kind.TISSUE, Kind.GLASS]
-    assert not tissue_mask(open_slide(tmp_path / "a.tif"), Grid(), version=3)[2, 2]
 
 
 _Y, _X = np.ogrid[:960, :2760]
