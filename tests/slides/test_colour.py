@@ -9,7 +9,7 @@ from napari_cbal.features.sets.detailed import QUICK
 from napari_cbal.slides.opening import open_slide
 from napari_cbal.slides.regions import read_regions
 from napari_cbal.slides.synthetic.demo_cohort import synthetic_slide
-from napari_cbal.slides.tissue.colour import colour_table, in_standard_colours, recoloured
+from napari_cbal.slides.tissue.colour import colour_table, in_standard_colours, is_faded, recoloured
 from napari_cbal.slides.tissue.survey import survey
 from tests.slides.files import WIDE_GAMUT, in_wide_gamut, write_tiff
 
@@ -62,11 +62,12 @@ def test_a_slide_of_one_colour_stays_as_it_is(tmp_path, colour):
 
 def test_jpeg_noise_on_a_faded_slide_hardly_moves_the_quick_features(tmp_path, section):
     jpeg = {"compression": "jpeg", "compressionargs": {"level": 85}}
-    faded = LOOKS["faded"](section).round().astype(np.uint8)
+    faded = (242 * (section / 242) ** 0.35).round().astype(np.uint8)
     slides = [
         open_slide(write_tiff(tmp_path / f"{name}.tif", pixels, 4, (1,), **jpeg))
         for name, pixels in (("usual", section), ("faded", faded))
     ]
+    assert [is_faded(slide, Grid()) for slide in slides] == [False, True]
     cells = np.nonzero(survey(slides[0], Grid()).percents == 100)
 
     def drift(describe):

@@ -11,7 +11,7 @@ from napari_cbal.core.grid import MIN_REGION_PX, Grid
 from napari_cbal.features.kernels.smoothing import softened
 from napari_cbal.slides.regions import levels_resolving, read_from_level, read_regions
 from napari_cbal.slides.slide import Slide
-from napari_cbal.slides.tissue.colour import in_standard_colours
+from napari_cbal.slides.tissue.colour import in_standard_colours, is_faded
 
 _RIM = 0.1  # A region may be this much wider than its windows, in windows, before it gets another.
 _CELL_PX = 32
@@ -45,6 +45,7 @@ class View:
             pixels = in_standard_colours(slide, grid, pixels)
             if (self._window_um or grid.region_um) / pixels.shape[1] > _COARSE_PIXEL_UM:
                 pixels = softened(pixels)
+                pixels = _with_softer_hues(pixels) if is_faded(slide, grid) else pixels
         return resized(pixels, self.image_px(grid)), readable
 
     @property
@@ -81,6 +82,13 @@ def resized(pixels: Pixels, side_px: int) -> Pixels:
     size, smooth = (side_px, side_px), Image.Resampling.BICUBIC
     images = [Image.fromarray(image).resize(size, smooth) for image in pixels]
     return np.array(images, np.uint8).reshape(-1, *size, 3)
+
+
+def _with_softer_hues(pixels: Pixels) -> Pixels:
+    """JPEG keeps faint hues worst of all, so they are blurred further. Brightness stays."""
+    blurred = softened(softened(pixels))
+    lost = (pixels.astype(np.float32) - blurred).mean(axis=-1, keepdims=True)
+    return np.asarray(np.rint(blurred + lost).clip(0, 255), np.uint8)
 
 
 def _read_windows(

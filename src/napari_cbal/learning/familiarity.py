@@ -78,8 +78,8 @@ def _gaussian(parts: Sequence[Floats]) -> Familiar:
     points = np.vstack([part[:, :MAX_COLUMNS] for part in parts]).astype(np.float64)
     mean, spread = points.mean(axis=0), points.std(axis=0)
     spread[spread <= 1e-4 * abs(mean)] = np.inf  # A constant feature says nothing.
-    points = _standard(points, mean, spread)
-    covariance = (1 - _SHRINKAGE) * points.T @ points / len(points) + _SHRINKAGE * np.eye(len(mean))
+    scaled = _standard(points, mean, spread)
+    covariance = (1 - _SHRINKAGE) * scaled.T @ scaled / len(scaled) + _SHRINKAGE * np.eye(len(mean))
     whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
     return Familiar(*(part.astype(np.float32) for part in (mean, spread, whitening)))
 

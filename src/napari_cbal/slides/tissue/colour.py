@@ -93,6 +93,12 @@ def in_standard_colours(slide: Slide, grid: Grid, pixels: Pixels) -> Pixels:
     return recoloured(in_srgb(slide, pixels), colour_table(slide, grid))
 
 
+def is_faded(slide: Slide, grid: Grid) -> bool:
+    """Whether standard colours more than double its stain."""
+    dark, light = _ABSORBANCE[colour_table(slide, grid)[1, [170, 200]]]
+    return bool(dark - light > 2 * (_ABSORBANCE[170] - _ABSORBANCE[200]))
+
+
 def recoloured(pixels: Pixels, table: Pixels) -> Pixels:
     """RGB pixels of any shape, through a table from `colour_table`."""
     return _looked_up(np.ascontiguousarray(pixels).reshape(-1, 3), table).reshape(pixels.shape)
