@@ -29,7 +29,6 @@ Post = Callable[[Callable[[], object]], None]
 T = TypeVar("T")
 _LONG_JOB_NICENESS = 10
 _PROGRESS_GAP_S = 0.25
-_LONGEST_REDRAW_S = 0.1
 STORE_LANE = "storing"
 """Its jobs store labels, and so they run even if they are cancelled first."""
 
@@ -102,16 +101,15 @@ class Jobs:
             self.changed.emit()
 
         def progress(done: float, total: float) -> None:
-            # The window is drawn again at the news, and a job may report thousands of times.
-            fraction, now = round(done / total, 2) if total else None, time.monotonic()
-            if title and fraction != job.fraction and now > job.shown_at + _PROGRESS_GAP_S:
-                job.fraction, job.shown_at = fraction, now
-                pause.begin(_LONGEST_REDRAW_S)  # Or this job's next step would slow that frame.
-                self._post(self.changed.emit)
             if not urgent:
                 pause.wait_out()
             if job.cancelled:
                 raise Cancelled
+            # The window is drawn again at the news, and a job may report thousands of times.
+            fraction, now = round(done / total, 2) if total else None, time.monotonic()
+            if title and fraction != job.fraction and now > job.shown_at + _PROGRESS_GAP_S:
+                job.fraction, job.shown_at = fraction, now
+                self._post(self.changed.emit)
 
         def run() -> T:
             if lane != STORE_LANE:
